@@ -1,0 +1,1 @@
+"""Classifiers, and the learners that retrain them each day."""

@@ -1,0 +1,1 @@
+"""(state, messages) -> (state, predictions). No Kafka and no clock."""

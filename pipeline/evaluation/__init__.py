@@ -1,0 +1,1 @@
+"""Protocols that compare methods, their scores and their reports."""

@@ -1,0 +1,1 @@
+"""Calibration and prior trackers: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""Keep a classifier right while the class mix of its stream changes."""

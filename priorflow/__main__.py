@@ -1,0 +1,6 @@
+"""`python -m priorflow`."""
+
+from priorflow.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="priorflow")

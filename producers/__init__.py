@@ -1,0 +1,1 @@
+"""Sources of messages, and their replay."""
