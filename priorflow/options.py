@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from pipeline.cluster import SASL_MECHANISMS, SECURITY_PROTOCOLS, Cluster
+from pipeline.fields import Fields
 from pipeline.settings import LEARNERS, OBJECTIVES, TRACKERS, Settings
 
 Command = Callable[..., Any]
@@ -64,4 +66,54 @@ settings_options = bundle(
     labels_per_day_option,
     option("--window-days", type=AT_LEAST_ONE, default=Settings.window_days, help="Days that window trains on."),
     option("--past-models", type=click.IntRange(min=0), default=Settings.past_models, help="Models that tix keeps."),
+)
+
+
+def _class_list(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[str, ...]:
+    if not text:
+        return ()
+    from pipeline.messages import class_names
+
+    return class_names(text.split(","))
+
+
+field_options = bundle(
+    "fields",
+    Fields,
+    *(
+        option(f"--{part}-field", metavar="NAME", help=f"The field or column with the {part}; '' if there is none.")
+        for part in ("id", "stream", "time", "label", "text", "features", "scores")
+    ),
+    option(
+        "--classes",
+        metavar="A,B",
+        callback=_class_list,
+        help="Names for scores that come as a list. One probability is that of the second name.",
+    ),
+)
+
+_PEM_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+cluster_options = bundle(
+    "cluster",
+    Cluster,
+    option("--broker", metavar="HOST:PORT", default=Cluster.broker, help="Kafka; separate several with commas."),
+    option("--prefix", default=Cluster.prefix, help="Of the topics and the consumer group."),
+    option("--input-topic", help="In place of PREFIX.events."),
+    option("--output-topic", help="In place of PREFIX.predictions."),
+    option(
+        "--partitions", type=click.IntRange(1, 1000), default=Cluster.partitions, help="Of topics that are created."
+    ),
+    option(
+        "--security-protocol",
+        type=click.Choice(SECURITY_PROTOCOLS, case_sensitive=False),
+        help="[default: SASL_SSL with a user name, SSL with a certificate, otherwise PLAINTEXT]",
+    ),
+    option(
+        "--sasl-mechanism", type=click.Choice(SASL_MECHANISMS, case_sensitive=False), default=Cluster.sasl_mechanism
+    ),
+    option("--sasl-username"),
+    option("--sasl-password", help="Prefer PRIORFLOW_SASL_PASSWORD: a command line is visible to other users."),
+    option("--tls-ca", type=_PEM_FILE, help="Certificates to trust, in place of the system's."),
+    option("--tls-cert", type=_PEM_FILE, help="This client's certificate."),
+    option("--tls-key", type=_PEM_FILE, help="Its private key."),
 )

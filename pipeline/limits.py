@@ -1,0 +1,8 @@
+"""The stated limits. Input past one is refused at once."""
+
+MAX_MESSAGE_BYTES = 1_000_000  # just under Kafka's default, so that any accepted message can be passed on
+MAX_NESTING = 100
+MAX_NAME_LENGTH = 256  # characters of a stream's or a class's name
+MAX_ID_LENGTH = 1_024
+MAX_CLASSES = 1_000
+MAX_STREAMS = 100_000
