@@ -1,0 +1,43 @@
+"""Compile functions with numba, and keep the machine code between runs."""
+
+import zlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    """Compile at first use. Arithmetic is strict IEEE, so results do not depend on the processor's vector width."""
+    return _cached(function)
+
+
+def kernel(function: Function) -> Function:
+    """Like `compiled`, for a function that allocates nothing. It counts no references, which makes views free."""
+    return _cached(function, _nrt=False)
+
+
+def step(function: Function) -> Function:
+    """A part of a `kernel`. Only compiled code can call it, and it is cached within its callers."""
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
+def _cached(function: Function, **options: bool) -> Function:
+    # numba notices edits to a function's own file only. Naming the cache after the folder covers its callees too.
+    function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename).parent):08x}"
+    options |= {"nogil": True, "no_cfunc_wrapper": True}
+    try:
+        return cast(Function, numba.njit(cache=True, error_model="numpy", **options)(function))
+    except RuntimeError:  # neither the install nor the user's cache folder can be written
+        return cast(Function, numba.njit(error_model="numpy", **options)(function))
+
+
+@cache
+def _checksum(folder: Path) -> int:
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return zlib.crc32(b"".join(source for source in sources if b"priors.compiled import" in source))
