@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,53 @@ AT_LEAST_ONE = click.IntRange(min=1)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 
+
+def _class_name(ctx: click.Context, param: click.Parameter, text: str | None) -> str | None:
+    if text is None:
+        return None
+    from pipeline.messages import class_name
+
+    return class_name(text)
+
+
+def _shares(ctx: click.Context, param: click.Parameter, text: str | None) -> dict[str, float] | None:
+    if text is None:
+        return None
+    from pipeline.messages import class_names
+
+    pairs = [pair.rpartition("=") for pair in text.split(",")]
+    try:
+        shares = [float(share) for _, _, share in pairs]
+    except ValueError:
+        shares = []
+    if len(shares) < 2 or not all(0 < share < math.inf for share in shares):
+        raise click.BadParameter(f"{text!r} is not two or more positive shares or counts, such as ok=0.98,fraud=0.02")
+    return dict(zip(class_names([name for name, _, _ in pairs]), shares, strict=True))
+
+
+def model_options(command: Command) -> Command:
+    """Add --model and --training-prior, and hand the command `model`: a Model, or None without either."""
+
+    @model_option
+    @option(
+        "--training-prior",
+        metavar="A=P,B=Q",
+        callback=_shares,
+        help="In place of a model: the class mix that the scores' classifier was trained on.",
+    )
+    @functools.wraps(command)
+    def with_model(model_path: Path | None, training_prior: dict[str, float] | None, **arguments: Any) -> Any:
+        from pipeline.engine.model import Model
+
+        if model_path and training_prior:
+            raise click.UsageError("give --model or --training-prior, not both: a model holds its training prior")
+        if training_prior:
+            return command(**arguments, model=Model.from_training_prior(training_prior))
+        return command(**arguments, model=Model.load(model_path) if model_path else None)
+
+    return with_model
+
+
 model_option = option("--model", "model_path", type=EXISTING_FILE, help="A model file made by `priorflow fit`.")
 labels_per_day_option = option(
     "--labels-per-day", type=AT_LEAST_ONE, default=Settings.labels_per_day, help="The day's quota of labelled examples."
@@ -57,7 +105,7 @@ settings_options = bundle(
     ),
     option("--window", type=click.IntRange(1, 100_000), help="Events that transfer, bem and confusion look back on."),
     option("--objective", type=click.Choice(OBJECTIVES), default=Settings.objective, help="What labels maximise."),
-    option("--positive", metavar="CLASS", help="The class whose F1 counts."),
+    option("--positive", metavar="CLASS", callback=_class_name, help="The class whose F1 counts."),
     option(
         "--learner",
         type=click.Choice(LEARNERS),

@@ -10,7 +10,7 @@ class ChangePoint(msgspec.Struct, frozen=True):
 
 class StreamReport(msgspec.Struct, frozen=True):
     stream: str
-    time: float | None  # of the stream's latest message, in Unix seconds
+    time: float | None  # of the stream's latest event, in Unix seconds
     events: int
     model: str | None  # None, with empty priors, until the stream has one
     prior: dict[str, float]

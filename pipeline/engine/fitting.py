@@ -1,0 +1,55 @@
+"""Making a model from labelled examples."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pipeline.engine.model import Model
+from pipeline.engine.scoring import input_of, score
+from pipeline.errors import PriorflowError
+from pipeline.messages import Message, class_names
+from pipeline.priors.calibration import fit_calibration
+
+if TYPE_CHECKING:
+    from pipeline.daily.classifiers import Classifier
+
+
+class BadExample(PriorflowError):
+    def __init__(self, position: int, cause: PriorflowError) -> None:
+        super().__init__(f"example {position + 1}: {cause}")
+        self.position, self.cause = position, cause
+
+
+def fit_model(messages: Iterable[Message], kind: str = "logistic", classifier: "Classifier | None" = None) -> Model:
+    """Calibrate the given classifier, or the scores that the examples carry; failing both, train a classifier."""
+    examples = [message for message in messages if message.label is not None]
+    labels = [str(example.label) for example in examples]
+    if len(set(labels)) < 2:
+        found = f"only the class {labels[0]!r}" if labels else "no labels"
+        raise PriorflowError(f"the examples have {found}; a model needs labelled examples of two or more classes")
+
+    if classifier is None and examples[0].scores is None:
+        from pipeline.daily.classifiers import fit_classifier
+
+        class_names(list(set(labels)))  # refuses too many before any training
+        classifier, calibration = fit_classifier(list(map(input_of, examples)), labels, kind)
+        return Model.of(classifier.classes, calibration, classifier)
+
+    scored = dict.fromkeys(name for example in examples for name in example.scores or ())
+    classes = classifier.classes if classifier else tuple(dict.fromkeys(class_names([name])[0] for name in scored))
+    columns = {name: column for column, name in enumerate(class_names(classes))}
+    if not columns.keys() & set(labels):
+        raise PriorflowError(
+            f"the labels, such as {labels[0]!r}, match none of the scores' classes {list(classes)[:10]}; "
+            "name the scores with --classes, in their order"
+        )
+    scores, problems = score(examples, classes, classifier)
+    if problems:
+        raise BadExample(*min(problems.items()))
+    if missing := [name for name in classes if name not in set(labels)]:
+        raise PriorflowError(
+            f"no example has the class {missing[0]!r}, so its scores cannot be calibrated; "
+            "add examples of it, or use --training-prior in place of a model"
+        )
+    return Model.of(classes, fit_calibration(scores, np.array([columns[label] for label in labels])), classifier)

@@ -1,0 +1,106 @@
+"""From messages to a matrix of scores, with a verdict on each message that gives none."""
+
+import contextlib
+import itertools
+import operator
+import reprlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pipeline.arrays import Floats
+from pipeline.errors import PriorflowError
+from pipeline.messages import BadMessage, Input, Message, class_names
+
+if TYPE_CHECKING:
+    from pipeline.daily.classifiers import Classifier
+
+Problems = dict[int, BadMessage]  # by position among the messages
+
+_LARGEST_SCORE = 1.001  # single precision can overshoot 1
+
+
+def score(
+    messages: Sequence[Message], classes: tuple[str, ...], classifier: "Classifier | None" = None
+) -> tuple[Floats, Problems]:
+    """Return a row of scores for each message. Rows of messages with a problem mean nothing."""
+    scores, problems = _classified(messages, classifier) if classifier else _carried(messages, classes)
+    # Whole-matrix checks come first, because checks along rows are slow for few classes.
+    if not (
+        scores.size and scores.min() >= 0 and scores.max() <= _LARGEST_SCORE and (scores @ np.ones(len(classes))).all()
+    ):
+        usable = ((scores >= 0) & (scores <= _LARGEST_SCORE)).all(axis=1) & scores.any(axis=1)
+        for row in np.flatnonzero(~usable).tolist():
+            problems.setdefault(row, _describe_unusable(messages[row], classifier))
+    labels = [message.label for message in messages]
+    if unknown := set(labels) - {None, *classes}:
+        for row, label in enumerate(labels):
+            if label in unknown:
+                problems.setdefault(row, _unknown_class("label", label, classes))
+    return scores, problems
+
+
+def input_of(message: Message) -> Input:
+    if (given := message.input) is None:
+        raise BadMessage("input", "it has only scores, and this stream's model takes text or features")
+    return given
+
+
+def as_bad_input(error: PriorflowError) -> BadMessage:
+    return error if isinstance(error, BadMessage) else BadMessage("input", str(error))
+
+
+def _classified(messages: Sequence[Message], classifier: "Classifier") -> tuple[Floats, Problems]:
+    problems: Problems = {}
+    inputs: dict[int, Input] = {}
+    for row, message in enumerate(messages):
+        try:
+            classifier.check(given := input_of(message))
+            inputs[row] = given
+        except PriorflowError as error:
+            problems[row] = as_bad_input(error)
+    scores = np.ones((len(messages), len(classifier.classes)))
+    if inputs:
+        scores[list(inputs)] = classifier.scores(list(inputs.values()))
+    return scores, problems
+
+
+def _carried(messages: Sequence[Message], classes: tuple[str, ...]) -> tuple[Floats, Problems]:
+    maps: list[Any] = [message.scores for message in messages]
+    shape = len(maps), len(classes)
+    with contextlib.suppress(KeyError, TypeError):  # some message differs from the usual, so look at each
+        if sum(map(len, maps)) == shape[0] * shape[1]:
+            values = itertools.chain.from_iterable(map(operator.itemgetter(*classes), maps))
+            return np.fromiter(values, float, shape[0] * shape[1]).reshape(shape), {}
+
+    scores, problems = np.ones(shape), {}
+    columns = {name: column for column, name in enumerate(classes)}
+    for row, given in enumerate(maps):
+        try:
+            if not given:
+                raise BadMessage("scores", "it has no scores, and this stream's model takes scores")
+            names = given if given.keys() <= columns.keys() else class_names(list(given))
+            if unknown := [name for name in names if name not in columns]:
+                raise _unknown_class("scored class", unknown[0], classes)
+            # Classes that were left out, as in a top-k list, share what remains.
+            scores[row] = max(1 - sum(given.values()), 0) / max(len(classes) - len(given), 1) * any(given.values())
+            scores[row, [columns[name] for name in names]] = list(given.values())
+        except BadMessage as error:
+            problems[row] = error
+    return scores, problems
+
+
+def _unknown_class(role: str, name: str | None, classes: tuple[str, ...]) -> BadMessage:
+    return BadMessage("class", f"the {role} {name!r} is not among the model's classes {reprlib.repr(list(classes))}")
+
+
+def _describe_unusable(message: Message, classifier: "Classifier | None") -> BadMessage:
+    if classifier:
+        return BadMessage("input", f"the classifier cannot score {reprlib.repr(message.input)}")
+    shown = reprlib.repr(message.scores)
+    if not any((message.scores or {}).values()):
+        return BadMessage("scores", f"the scores {shown} are all zero")
+    return BadMessage(
+        "scores", f"the scores {shown} are not between 0 and 1; send probabilities, not logits or percentages"
+    )

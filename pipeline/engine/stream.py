@@ -1,0 +1,93 @@
+"""One stream's state, and what it reports."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pipeline.arrays import Floats
+from pipeline.engine.model import Model
+from pipeline.engine.predictor import Predictor
+from pipeline.engine.report import ChangePoint, StreamReport
+from pipeline.engine.tally import Tally
+from pipeline.engine.warmup import WARM_UP_EVENTS, WARM_UP_MODEL, WarmUp
+from pipeline.priors.trackers import Estimate
+from pipeline.settings import Settings
+
+if TYPE_CHECKING:
+    from pipeline.daily.learners import DailyLearner
+
+RETRAIN_BELOW_TRUST = 0.5
+
+
+@dataclass(slots=True)
+class Stream:
+    name: str
+    tally: Tally = field(default_factory=Tally)
+    predictor: Predictor | None = None
+    state: Floats = field(default_factory=lambda: np.empty(0))  # the predictor's tracker's
+    learner: "DailyLearner | None" = None
+    warm_up: WarmUp | None = None
+    kept: dict[str, bytes] = field(default_factory=dict)  # saved parts that need no writing anew
+
+    @property
+    def settled(self) -> bool:
+        """Whether a first usable message has decided how the stream is predicted."""
+        return self.predictor is not None or self.learner is not None or self.warm_up is not None
+
+    def switch_to(self, predictor: Predictor) -> None:
+        self.state = predictor.resume(self.predictor, self.state) if self.predictor else predictor.tracker.start()
+        self.predictor = predictor
+
+    def daily_predictor(self, settings: Settings) -> Predictor | None:
+        daily = self.learner.model if self.learner else None
+        if daily is None:
+            return None
+        return Predictor(settings, Model(daily.name, daily.classifier.classes, daily.calibration, daily.classifier))
+
+    def report(self, settings: Settings) -> StreamReport:
+        classes: tuple[str, ...] = ()
+        model, estimate, training_prior = None, Estimate(np.empty(0)), None
+        if self.predictor:
+            model, classes = self.predictor.model.name, self.predictor.model.classes
+            estimate = self.predictor.tracker.estimate(self.state)
+            training_prior = self.predictor.model.calibration.training_prior
+        elif self.warm_up:
+            model, classes, training_prior = WARM_UP_MODEL, self.warm_up.classes, self.warm_up.prior
+            estimate = Estimate(training_prior)
+
+        def by_class(values: Floats | None) -> dict[str, float]:
+            return {} if values is None else dict(zip(classes, values.tolist(), strict=True))
+
+        tally, daily, change = self.tally, self.learner.model if self.learner else None, estimate.last_change_event
+        return StreamReport(
+            stream=self.name,
+            time=tally.time,
+            events=tally.events,
+            model=model,
+            prior=by_class(estimate.prior),
+            low=by_class(estimate.low),
+            high=by_class(estimate.high),
+            training_prior=by_class(training_prior),
+            trust=float(estimate.trust),
+            notice=self._notice(estimate),
+            change_points=estimate.change_points,
+            last_change_point=None if change is None else ChangePoint(change, estimate.last_change_time),
+            changed=tally.changed,
+            labels=tally.labels,
+            adjusted_correct=tally.adjusted_correct,
+            unadjusted_correct=tally.unadjusted_correct,
+            labels_today=self.learner.labels_today if self.learner else tally.labels_today,
+            daily_f1=tally.daily_f1(settings.positive),
+            trainings=tally.trainings,
+            trained_at=daily.trained_at if daily else None,
+        )
+
+    def _notice(self, estimate: Estimate) -> str | None:
+        if self.warm_up:
+            return f"no model was given: the first {WARM_UP_EVENTS} events pass unadjusted, and set the training prior"
+        if self.predictor is None:
+            return "waiting for labelled examples"
+        if estimate.trust < RETRAIN_BELOW_TRUST:
+            return "retrain: a change of priors does not explain this stream, so the adjustment has faded"
+        return None

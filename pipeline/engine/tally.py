@@ -1,0 +1,60 @@
+"""A stream's running counts: how much the adjustment changes, and how well it does on labels."""
+
+import msgspec
+
+_SECONDS_PER_DAY = 86_400
+_DAYS_KEPT = 8
+
+
+class Day(msgspec.Struct, array_like=True):
+    labels: int = 0
+    # By class: [labelled as it and predicted as it, labelled as it, predicted as it]
+    outcomes: dict[str, list[int]] = {}
+
+
+class Tally(msgspec.Struct):
+    time: float | None = None  # of the latest event
+    events: int = 0
+    changed: int = 0
+    labels: int = 0
+    adjusted_correct: int = 0
+    unadjusted_correct: int = 0
+    trainings: int = 0
+    days: dict[int, Day] = {}
+
+    def count_events(self, count: int, latest: float | None) -> None:
+        self.events += count
+        self.time = latest
+
+    def count_label(self, time: float | None, label: str, adjusted: str, unadjusted: str) -> None:
+        self.labels += 1
+        self.adjusted_correct += adjusted == label
+        self.unadjusted_correct += unadjusted == label
+        number = _day_of(time)
+        if number not in self.days:
+            if len(self.days) == _DAYS_KEPT:  # the farthest goes, so that a stray date cannot push out the present
+                del self.days[max(self.days, key=lambda kept: abs(kept - number))]
+            self.days[number] = Day()
+        day = self.days[number]
+        day.labels += 1
+        hits_and_labels = day.outcomes.setdefault(label, [0, 0, 0])
+        hits_and_labels[0] += adjusted == label
+        hits_and_labels[1] += 1
+        day.outcomes.setdefault(adjusted, [0, 0, 0])[2] += 1
+
+    @property
+    def labels_today(self) -> int:
+        return self.days.get(_day_of(self.time), Day()).labels
+
+    def daily_f1(self, positive: str | None) -> float | None:
+        """F1 of the latest finished day with labels: the positive class's, or else the mean over classes."""
+        today = _day_of(self.time)
+        for number in sorted(self.days, reverse=True):
+            counts = [row for name, row in self.days[number].outcomes.items() if positive in (None, name)]
+            if number < today and counts:
+                return sum(2 * hits / (labelled + predicted) for hits, labelled, predicted in counts) / len(counts)
+        return None
+
+
+def _day_of(time: float | None) -> int:
+    return int((time or 0) // _SECONDS_PER_DAY)
