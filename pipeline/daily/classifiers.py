@@ -1,0 +1,49 @@
+"""What the engine asks of a classifier, and the ways to get one."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+import msgspec
+
+from pipeline.arrays import Floats
+from pipeline.daily.linear import LinearClassifier
+from pipeline.daily.user_pipeline import UserPipeline
+from pipeline.errors import PriorflowError
+from pipeline.messages import Input
+from pipeline.priors.calibration import Calibration
+
+CLASSIFIERS = ("logistic", "naive-bayes")
+
+
+class Classifier(Protocol):
+    @property
+    def classes(self) -> tuple[str, ...]: ...
+
+    def check(self, input: Input) -> None:
+        """Raise PriorflowError if `scores` cannot take this input."""
+
+    def scores(self, inputs: Sequence[Input]) -> Floats:
+        """One finite row per input, which does not depend on the other inputs."""
+
+    def to_bytes(self) -> bytes: ...
+
+
+def classifier_from_bytes(data: bytes) -> Classifier:
+    try:
+        classifier: Classifier = msgspec.msgpack.decode(data, type=LinearClassifier | UserPipeline)
+    except msgspec.DecodeError as error:
+        raise PriorflowError(f"the saved classifier is damaged, or from a later release: {error}") from None
+    return classifier
+
+
+def fit_classifier(inputs: Sequence[Input], labels: Sequence[str], kind: str) -> tuple[Classifier, Calibration]:
+    """Train one of CLASSIFIERS, and calibrate it on its cross-validated scores."""
+    from pipeline.daily.fitting import fit_and_calibrate  # imports scikit-learn, which predicting does not need
+
+    return fit_and_calibrate(inputs, labels, kind)
+
+
+def load_sklearn(path: Path | str, trusted: Sequence[str] = ()) -> Classifier:
+    """Open a scikit-learn classifier or pipeline saved by skops. `trusted` names further types that it may hold."""
+    return UserPipeline.load(Path(path), trusted)

@@ -1,0 +1,92 @@
+"""The classifier that every method here produces: encoded input times a matrix of weights."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from pipeline.arrays import Floats, Ints
+from pipeline.daily.features import FeatureEncoder
+from pipeline.daily.rows import Rows, Singles, even_rows, softmax
+from pipeline.daily.svm import margins
+from pipeline.daily.text import TextEncoder
+from pipeline.messages import Input
+
+Encoder = TextEncoder | FeatureEncoder
+
+MOST_TERMS = 50_000  # as in the paper
+MOST_WEIGHTS = 2_000_000  # fewer terms are kept where many classes would pass this
+_ROWS_AT_ONCE = 256  # keeps the encoder's working arrays in the processor's cache
+
+
+class LinearClassifier(msgspec.Struct, frozen=True, dict=True, tag="linear"):
+    """softmax(x W + b). Matrices are little-endian float32, one row per column of x and the bias last."""
+
+    classes: tuple[str, ...]
+    encoder: Encoder
+    weights: bytes
+    squares: bool = False  # x is followed by its squares, as Gaussian naive Bayes needs
+    voter_weights: bytes = b""  # x is followed by the votes of these models, side by side, as TIX needs
+    voter_classes: tuple[int, ...] = ()  # how many classes each of them has
+
+    def check(self, input: Input) -> None:
+        self.encoder.check(input)
+
+    def scores(self, inputs: Sequence[Input]) -> Floats:
+        scores = np.empty((len(inputs), len(self.classes)))
+        for start in range(0, len(inputs), _ROWS_AT_ONCE):
+            rows = self.encoder.encode(inputs[start : start + _ROWS_AT_ONCE])
+            if self.squares:
+                rows = with_squares(rows)
+            if self.voter_classes:
+                rows = with_votes(rows, _matrix(self.voter_weights, sum(self.voter_classes)), self.voter_classes)
+            scores[start : start + _ROWS_AT_ONCE] = softmax(margins(rows, self._weights))
+        return scores
+
+    def to_bytes(self) -> bytes:
+        return msgspec.msgpack.encode(self)
+
+    @cached_property
+    def _weights(self) -> Singles:
+        return _matrix(self.weights, len(self.classes))
+
+
+def fit_encoder(inputs: Sequence[Any], outputs: int, binary: bool = False) -> tuple[Encoder, Rows]:
+    """Choose the columns for a model with this many outputs, and encode the inputs."""
+    most = min(MOST_TERMS, MOST_WEIGHTS // outputs)
+    return TextEncoder.fit(inputs, binary, most) if isinstance(inputs[0], str) else FeatureEncoder.fit(inputs, most)
+
+
+def number_classes(labels: Sequence[str]) -> tuple[tuple[str, ...], Ints]:
+    classes = tuple(sorted(set(labels)))
+    columns = {name: column for column, name in enumerate(classes)}
+    return classes, np.array([columns[label] for label in labels], np.int64)
+
+
+def deal_folds(labels: Ints, folds: int) -> Ints:
+    """Deal each class's rows into folds in turn."""
+    dealt = np.empty(len(labels), np.int64)
+    dealt[np.argsort(labels, kind="stable")] = np.arange(len(labels)) % folds
+    return dealt
+
+
+def with_squares(rows: Rows) -> Rows:
+    return rows.beside(rows._replace(values=rows.values**2))
+
+
+def with_votes(rows: Rows, weights: Singles, classes: Sequence[int]) -> Rows:
+    """Add each model's prediction as binary features: one for two classes, else one per class."""
+    outputs, firsts = margins(rows, weights), np.cumsum([0, *classes])
+    votes = np.stack([part.argmax(axis=1) for part in np.split(outputs, firsts[1:-1], axis=1)], axis=1)
+    values = (votes > 0) | (np.array(classes) > 2)
+    return rows.beside(even_rows(votes + firsts[:-1], values.astype(float), int(firsts[-1])))
+
+
+def pack(weights: Floats | Singles) -> bytes:
+    return weights.astype("<f4").tobytes()
+
+
+def _matrix(data: bytes, outputs: int) -> Singles:
+    return np.frombuffer(data, "<f4").reshape(-1, outputs)
