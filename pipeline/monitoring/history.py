@@ -7,11 +7,10 @@ from typing import NamedTuple
 from pipeline.engine.report import StreamReport
 
 MAX_POINTS = 400
-MAX_SPAN_SECONDS = 86_400
 
 
 class Point(NamedTuple):
-    wall_time: float
+    position: float  # seconds on a worker's clock, or events of a file
     time: float | None
     trust: float
     daily_f1: float | None
@@ -26,23 +25,24 @@ class Point(NamedTuple):
 
 
 class History:
-    """Keeps every report at first, then ever fewer, until it spans a day. The last point is always the latest."""
+    """Keeps every report at first, then ever fewer, until it covers `span`. The last point is always the latest."""
 
-    __slots__ = ("_spacing", "points", "report")
+    __slots__ = ("_span", "points", "report", "spacing")
 
-    def __init__(self, report: StreamReport) -> None:
+    def __init__(self, report: StreamReport, span: float = math.inf) -> None:
         self.report = report
+        self._span = span
         self.points: list[Point] = []
-        self._spacing = 0.0
+        self.spacing = 0.0
 
-    def add(self, report: StreamReport, wall_time: float) -> None:
+    def add(self, report: StreamReport, position: float) -> None:
         self.report, points = report, self.points
         classes = tuple(report.prior)
         if points and points[-1].classes == classes:
             classes = points[-1].classes  # shared, not copied
         interval = [*report.low.values(), *report.high.values()] or [math.nan] * (2 * len(classes))
         point = Point(
-            wall_time,
+            position,
             report.time,
             report.trust,
             report.daily_f1,
@@ -55,13 +55,13 @@ class History:
             classes,
             array("f", [*report.prior.values(), *interval]),
         )
-        if len(points) > 1 and points[-1].wall_time - points[-2].wall_time < self._spacing:
+        if len(points) > 1 and points[-1].position - points[-2].position < self.spacing:
             points[-1] = point
             return
         if len(points) == MAX_POINTS:
-            if wall_time - points[0].wall_time > MAX_SPAN_SECONDS:
+            if position - points[0].position > self._span:
                 del points[0]
             else:
                 del points[1::2]
-                self._spacing = max(2 * self._spacing, 2.0)
+                self.spacing = (position - points[0].position) / len(points)
         points.append(point)

@@ -1,6 +1,7 @@
 """What a page holds. static/page.js draws it, for the live page and for reports alike."""
 
 import importlib.util
+from collections.abc import Sequence
 from pathlib import Path
 from string import Template
 from typing import Literal
@@ -13,7 +14,8 @@ from pipeline.errors import PriorflowError
 STATIC = Path(__file__).parent / "static"
 
 Tone = Literal["good", "warn", "bad", "plain"]
-Values = list[float] | list[float | None]  # None and NaN leave a gap
+Size = Literal["full", "half", "third", "small"]
+Values = Sequence[float | None]  # None and NaN leave a gap
 
 
 class Card(msgspec.Struct):
@@ -39,7 +41,7 @@ class Line(msgspec.Struct):
     y: Values
     low: Values | None = None
     high: Values | None = None
-    style: Literal["solid", "dashed", "dotted", "steps", "markers", "bars", "ticks"] = "solid"
+    style: Literal["solid", "dashed", "dotted", "markers", "bars", "diamonds"] = "solid"
     colour: int | None = None  # a place in the palette; -1 is grey and -2 is ink; unset, the line's own place
     legend: bool = True
 
@@ -52,7 +54,7 @@ class Chart(msgspec.Struct):
     x_kind: Literal["linear", "log", "time", "category"] = "linear"  # time: Unix seconds
     percent: bool = False
     y_range: tuple[float, float] | None = None
-    size: Literal["full", "half", "third", "small"] = "half"
+    size: Size = "half"
     empty: str = ""  # shown in place of the chart where it has no lines
 
 

@@ -13,6 +13,7 @@ SERIES_PER_CLASS = 4
 SERIES_PER_STREAM = 12
 DRIFT_DISTANCE = 0.2  # as in the rule PriorflowPriorDrift
 REVIEW_SECONDS = 60
+HISTORY_SECONDS = 86_400
 
 
 def distance(report: StreamReport) -> float:
@@ -62,7 +63,7 @@ class Watchlist:
                 self._room += entry.series
             entry.series = SERIES_PER_STREAM + SERIES_PER_CLASS * len(report.prior)
             if self._admit(name, entry):
-                entry.history = entry.history or History(report)
+                entry.history = entry.history or History(report, HISTORY_SECONDS)
                 entry.history.add(report, wall_time)
         if now - self._reviewed >= REVIEW_SECONDS:
             self._reviewed = now
