@@ -19,7 +19,9 @@ Decorator = Callable[[Command], Command]
 
 def option(flag: str, *names: str, **details: Any) -> Decorator:
     """A click option that can also be set as PRIORFLOW_NAME."""
-    return click.option(flag, *names, envvar="PRIORFLOW_" + flag[2:].upper().replace("-", "_"), **details)
+    return click.option(
+        flag, *names, envvar="PRIORFLOW_" + flag[2:].partition("/")[0].upper().replace("-", "_"), **details
+    )
 
 
 def bundle(name: str, kind: type, *options: Decorator) -> Decorator:
@@ -38,6 +40,7 @@ def bundle(name: str, kind: type, *options: Decorator) -> Decorator:
     return decorate
 
 
+PORT = click.IntRange(0, 65_535)
 AT_LEAST_ONE = click.IntRange(min=1)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)

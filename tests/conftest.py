@@ -1,6 +1,9 @@
+import secrets
 from pathlib import Path
 
 import pytest
+
+from tests.support import needs
 
 
 @pytest.fixture(scope="session")
@@ -9,3 +12,19 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    """The address of a real Apache Kafka."""
+    from pipeline.streaming.local_kafka import temporary_kafka
+
+    needs("java")
+    needs("mvn")
+    with temporary_kafka() as address:
+        yield address
+
+
+@pytest.fixture
+def prefix():
+    return f"test-{secrets.token_hex(4)}"

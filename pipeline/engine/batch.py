@@ -1,5 +1,6 @@
 """A batch of messages on its way through the engine."""
 
+import gc
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -69,3 +70,9 @@ class Batch:
         return Outcome(
             list(filter(None, answers)), [row for row, given in enumerate(answers) if given], sorted(self._rejected)
         )
+
+
+def tune_for_batches() -> None:
+    """For a process that does nothing else: batches make many short-lived objects, and no cycles to look for."""
+    gc.freeze()
+    gc.set_threshold(200_000)

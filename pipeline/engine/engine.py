@@ -70,6 +70,13 @@ class Engine:
         self._predict(self._fixed, batch, on_fixed_model)
         return batch.outcome()
 
+    def load_compiled_code(self) -> None:
+        """Spare the first event the wait for the tracker to be compiled, or read from its cache."""
+        tracker = (self._fixed or Predictor(self._settings, Model.from_training_prior({"a": 1, "b": 1}))).tracker
+        state, classes = tracker.start(), len(tracker.calibration.training_prior)
+        tracker.run(state, np.ones((1, classes)), np.zeros(1), np.full(1, -1))
+        tracker.estimate(state)
+
     def reports(self, names: Iterable[str] | None = None) -> list[StreamReport]:
         return [self.streams[name].report(self._settings) for name in (self.streams if names is None else names)]
 

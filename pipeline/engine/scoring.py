@@ -61,8 +61,16 @@ def _classified(messages: Sequence[Message], classifier: "Classifier") -> tuple[
         except PriorflowError as error:
             problems[row] = as_bad_input(error)
     scores = np.ones((len(messages), len(classifier.classes)))
-    if inputs:
-        scores[list(inputs)] = classifier.scores(list(inputs.values()))
+    attempts = [list(inputs)] if inputs else []
+    while attempts:
+        rows = attempts.pop()
+        try:
+            scores[rows] = classifier.scores([inputs[row] for row in rows])
+        except PriorflowError as error:  # a user's pipeline can fail on one row: halve the batch to find it
+            if len(rows) == 1:
+                problems[rows[0]] = as_bad_input(error)
+            else:
+                attempts += [rows[: len(rows) // 2], rows[len(rows) // 2 :]]
     return scores, problems
 
 

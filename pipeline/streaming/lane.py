@@ -1,0 +1,166 @@
+"""One partition of the by-stream topic: its engine, and the order of work that survives crashes.
+
+1. Drop the messages that the state has already counted.
+2. Run the engine; deliver predictions and dead letters.
+3. Now and then, once those are delivered: write the changed state, then commit, then delete what it replaces.
+
+A crash at any point repeats some outputs, unchanged, and loses none.
+"""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from faust.types import TP
+
+from pipeline.engine.batch import Batch, Outcome
+from pipeline.engine.engine import Engine
+from pipeline.limits import MAX_STREAMS
+from pipeline.messages import stream_reader
+from pipeline.streaming.bundles import Bundle
+from pipeline.streaming.context import Context
+from pipeline.streaming.seen import Seen
+from pipeline.streaming.stage import Stage
+from pipeline.streaming.stored import Changes, StoredStreams
+from pipeline.streaming.transport import Commit, Record
+
+log = logging.getLogger("priorflow")
+
+_TRAINING_SECONDS = 900
+_QUIET_SECONDS = 2
+
+
+class Lane(Stage):
+    def __init__(
+        self, context: Context, partition: TP, start: int, on_room: Callable[[], None], live_streams: Callable[[], int]
+    ) -> None:
+        super().__init__(on_room)
+        job = context.job
+        self.engine = Engine(job.settings, job.model, job.fields, lambda: live_streams() < MAX_STREAMS, self._training)
+        self.messages_per_record = 1.0
+        self._context, self._partition, self._number = context, partition, partition.partition
+        self._live_streams = live_streams
+        self._seen, self._stored = Seen(stream_reader(job.fields)), StoredStreams()
+        self._next_offset = self._committed = start
+        self._unsaved: Counter[str] = Counter()  # messages by stream
+        self._unreported: set[str] = set()
+        self._stale = Changes()
+        self._worked_at = self._saved_at = time.monotonic()
+        self._reported_at = 0.0
+        self._abandoned = False
+        self._loop = asyncio.get_running_loop()
+
+    def recover(self) -> Counter[str]:
+        """Take over the streams in the tables. Return how many were reset, by cause."""
+        heads, parts = self._context.priors_table.records(self._number), self._context.daily_table.records(self._number)
+        resets: Counter[str] = Counter()
+        for stream, own_parts, seen in self._stored.recover(heads, parts):
+            if reset := self.engine.restore(stream, own_parts):
+                resets[reset] += 1
+            self._seen.recover(stream, seen)
+        if self._committed and not heads:
+            log.warning(
+                "partition %d has been read before but has no saved state; its streams start afresh", self._number
+            )
+        self._unreported.update(self.engine.streams)
+        return resets
+
+    async def run(self) -> None:
+        try:
+            await super().run()
+        finally:
+            self._abandoned = True
+
+    async def work(self, fetched: dict[TP, list[Record]]) -> None:
+        records = fetched[self._partition]
+        bundles = [Bundle.unpack(record.value or b"") for record in records]
+        self.messages_per_record = sum(len(bundle.values) for bundle in bundles) / len(bundles)
+        bundles = [self._seen.take_new(bundle) for bundle in bundles]
+        times = [stamp / 1000 for bundle in bundles for stamp in bundle.timestamps]
+        batch = self.engine.decode(list(chain.from_iterable(bundle.messages for bundle in bundles)), times)
+        # Anything but scores can lead to training, during which the other partitions go on.
+        outcome = self.engine.apply(batch) if batch.all_scored else await asyncio.to_thread(self.engine.apply, batch)
+        for stream, rows in batch.rows_of.items():
+            if stream in self.engine.streams:
+                self._unsaved[stream] += len(rows)
+                self._unreported.add(stream)
+        if not self.sending.idle:
+            await self.sending.wait()
+        self.sending.start(self._send(bundles, batch, outcome, times))
+        self._next_offset, self._worked_at = records[-1].offset + 1, time.monotonic()
+
+    async def tick(self) -> None:
+        """Reports and checkpoints cost something per stream, so they come less often the more streams there are."""
+        now, streams = time.monotonic(), self._live_streams()
+        quiet = now - self._worked_at > _QUIET_SECONDS
+        if not self.saving.idle:
+            return
+        if self._unreported and (quiet or now - self._reported_at > min(max(streams / 200, 1), 30)):
+            self.saving.start(self._report())
+        elif self._next_offset > self._committed and (quiet or now - self._saved_at > min(max(streams / 50, 5), 60)):
+            self.saving.start(self._checkpoint())
+
+    async def save(self) -> None:
+        await self.saving.wait()
+        if self._next_offset > self._committed:
+            await self._checkpoint()
+        await self._report()
+
+    async def _send(self, bundles: list[Bundle], batch: Batch, outcome: Outcome, times: list[float]) -> None:
+        keys = {stream: stream.encode() for stream in batch.rows_of}
+        streams = [keys[message.stream] for message in batch.at(outcome.rows)]
+        await self._context.send_predictions(self._number, streams, outcome.predictions)
+        start = 0
+        for bundle in bundles if outcome.rejected else ():
+            end = start + len(bundle.values)
+            if own := [item._replace(row=item.row - start) for item in outcome.rejected if start <= item.row < end]:
+                await self._context.send_dead_letters(self._number, bundle, own)
+            start = end
+        examples = len(times) - len(streams) - len(outcome.rejected)
+        arrivals = np.array(times if len(streams) == len(times) else [times[row] for row in outcome.rows])
+        self._context.job.monitor.processed(len(streams), examples, time.time() - arrivals)
+
+    def _report(self) -> Coroutine[Any, Any, None]:
+        reports = self.engine.reports(self._unreported)
+        self._unreported, self._reported_at = set(), time.monotonic()
+        self._context.job.monitor.observe(self._number, reports)
+        return self._context.send_reports(self._number, reports)
+
+    def _checkpoint(self) -> Coroutine[Any, Any, None]:
+        """Copy the state now, between batches, and return the work of writing it."""
+        changes = Changes(stale_heads=self._stale.stale_heads, stale_parts=self._stale.stale_parts)
+        for stream, messages in self._unsaved.items():
+            self._stored.save(changes, stream, self.engine.save(stream), messages, self._seen.of(stream))
+        self._unsaved, self._saved_at = Counter(), time.monotonic()
+        return self._write(changes, self._next_offset, self.sending.wait())
+
+    async def _write(self, changes: Changes, offset: int, outputs_delivered: Awaitable[None]) -> None:
+        context = self._context
+        await outputs_delivered
+        await context.daily_table.write(self._number, changes.parts)
+        await context.priors_table.write(self._number, changes.heads)
+        self._stale = Changes(stale_heads=changes.stale_heads, stale_parts=changes.stale_parts)
+        # Only the partition's owner can commit, so success shows that no successor relies on the old records.
+        if await context.consumer.commit_now({self._partition: Commit(offset, self._topic_id)}):
+            self._committed, self._stale = offset, Changes()
+            await context.priors_table.write(self._number, dict.fromkeys(changes.stale_heads))
+            await context.daily_table.write(self._number, dict.fromkeys(changes.stale_parts))
+
+    @property
+    def _topic_id(self) -> str:
+        return self._context.job.topics.known[self._partition.topic].id
+
+    @contextlib.contextmanager
+    def _training(self) -> Iterator[None]:
+        if self._abandoned:  # a thread cannot be cancelled from outside
+            raise asyncio.CancelledError
+        started = time.monotonic()
+        self.due = started + _TRAINING_SECONDS
+        yield
+        self._loop.call_soon_threadsafe(self._context.job.monitor.trained, time.monotonic() - started)

@@ -1,0 +1,152 @@
+"""The work of one assignment of partitions: recover their state, then fetch for the router and the lanes."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection
+from typing import NamedTuple
+
+from faust.types import TP
+
+from pipeline.streaming.context import Context
+from pipeline.streaming.lane import Lane
+from pipeline.streaming.router import Router
+from pipeline.streaming.stage import STUCK_SECONDS, Stage
+from pipeline.streaming.transport import Record
+
+log = logging.getLogger("priorflow")
+
+_TICK_SECONDS = 0.25
+
+
+class Fetch(NamedTuple):
+    """One event for the Faust agent: all that one request to Kafka brought."""
+
+    records: dict[TP, list[Record]]
+    stages: dict[TP, Stage]
+    taken: asyncio.Event
+
+
+class Session:
+    def __init__(
+        self, context: Context, assigned: Collection[TP], to_agent: Callable[[Fetch], Awaitable[None]]
+    ) -> None:
+        self._context, self._to_agent = context, to_agent
+        self._inputs = sorted(partition for partition in assigned if partition.topic == context.cluster.events)
+        self._homes = sorted(partition for partition in assigned if partition.topic == context.cluster.by_stream)
+        self._lanes: dict[TP, Lane] = {}
+        self._stages: dict[TP, Stage] = {}
+        self._room = asyncio.Event()
+        self._finishing = asyncio.Event()
+        self._recovery_due = time.monotonic() + STUCK_SECONDS
+        self.ready = False
+
+    @property
+    def stuck(self) -> bool:
+        dues = [stage.due for stage in self._stages.values()] if self.ready else [self._recovery_due]
+        return any(due < time.monotonic() for due in dues)
+
+    def finish(self) -> None:
+        """Have `run` stop fetching, deliver and save what is under way, and end."""
+        self._finishing.set()
+
+    async def run(self) -> None:
+        monitor = self._context.job.monitor
+        try:
+            await self._recover()
+            async with asyncio.TaskGroup() as group:
+                for stage in set(self._stages.values()):
+                    group.create_task(stage.run())
+                loops = [group.create_task(self._fetch()), group.create_task(self._tick())]
+                self.ready = True
+                monitor.set_ready(True)
+                await self._finishing.wait()
+                monitor.set_ready(False)
+                for loop in loops:
+                    loop.cancel()
+                for stage in self._stages.values():
+                    stage.finish()
+        finally:
+            monitor.set_ready(False)
+
+    async def _recover(self) -> None:
+        began = time.monotonic()
+        starts = await self._starts([*self._inputs, *self._homes])
+        await self._read_changelogs()
+        resets: Counter[str] = Counter()
+        for partition in self._homes:
+            lane = Lane(self._context, partition, starts[partition], self._room.set, self._live_streams)
+            resets += await asyncio.to_thread(lane.recover)
+            self._lanes[partition] = lane
+            self._recovery_due = time.monotonic() + STUCK_SECONDS
+        router = Router(self._context, {partition: starts[partition] for partition in self._inputs}, self._room.set)
+        self._stages = {**self._lanes, **dict.fromkeys(self._inputs, router)}
+        await self._context.consumer.read_only(starts)
+        for cause, count in resets.items():
+            log.warning("%d streams were saved by a different set-up: %s", count, cause)
+        numbers = [partition.partition for partition in self._homes]
+        log.info(
+            "ready: recovered %d streams of partitions %s in %.2f s",
+            self._live_streams(),
+            numbers,
+            time.monotonic() - began,
+        )
+
+    async def _starts(self, partitions: list[TP]) -> dict[TP, int]:
+        consumer, known = self._context.consumer, self._context.job.topics.known
+        commits = await consumer.commits(partitions)
+        starts = {}
+        for partition, (first, _) in (await consumer.bounds(partitions)).items():
+            starts[partition] = first
+            if (commit := commits.get(partition)) is None:
+                continue
+            if commit.metadata not in ("", known[partition.topic].id):
+                log.warning("%s was recreated; reading partition %d from its beginning", *partition)
+            elif commit.offset < first:
+                log.error("Kafka deleted %d unread records of %s partition %d", first - commit.offset, *partition)
+            else:
+                starts[partition] = commit.offset
+        return starts
+
+    async def _read_changelogs(self) -> None:
+        context, numbers = self._context, [partition.partition for partition in self._homes]
+        # A head is written after its parts, so the parts are read after the heads and are sure to be there.
+        for table in (context.priors_table, context.daily_table):
+            table.keep_only(numbers)
+            bounds = await context.consumer.bounds([table.changelog(number) for number in numbers])
+            starts = {at: max(first, table.unread_from(at.partition)) for at, (first, _) in bounds.items()}
+            await context.consumer.read_only(starts)
+            while unread := [at for at, (_, end) in bounds.items() if context.consumer.progress(at)[0] < end]:
+                for changelog, records in (await context.consumer.fetch(unread, 0.1)).items():
+                    table.absorb(changelog.partition, records)
+                    self._recovery_due = time.monotonic() + STUCK_SECONDS
+
+    async def _fetch(self) -> None:
+        while self._stages:
+            self._room.clear()
+            wanted = [partition for partition, stage in self._stages.items() if partition not in stage.inbox]
+            if not wanted:
+                await self._room.wait()
+                continue
+            # While some stage is full, look again soon: it may have room by then.
+            records = await self._context.consumer.fetch(wanted, 1 if len(wanted) == len(self._stages) else 0.005)
+            if records:
+                fetch = Fetch(records, self._stages, asyncio.Event())
+                await self._to_agent(fetch)
+                await fetch.taken.wait()
+                await asyncio.sleep(0)  # let the stages empty their inboxes
+
+    async def _tick(self) -> None:
+        while True:
+            lags: Counter[int] = Counter()
+            for partition, stage in self._stages.items():
+                stage.wake()
+                waiting = self._context.consumer.progress(partition)[1] + len(stage.inbox.get(partition, ()))
+                lane = self._lanes.get(partition)
+                lags[partition.partition] += round(waiting * lane.messages_per_record) if lane else waiting
+            self._context.job.monitor.set_lag(lags)
+            await asyncio.sleep(_TICK_SECONDS)
+
+    def _live_streams(self) -> int:
+        return sum(len(lane.engine.streams) for lane in self._lanes.values())

@@ -1,0 +1,51 @@
+"""A Faust table whose changelog is written and read in batches."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
+
+import faust
+from faust.types import TP
+
+from pipeline.streaming.transport import BatchProducer, Record
+
+
+class BatchTable(faust.Table[int, dict[bytes, bytes]]):
+    """Holds, for each partition of this worker, the live records of its changelog."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._read_up_to: dict[int, int] = {}
+
+    def changelog(self, partition: int) -> TP:
+        return TP(self.changelog_topic.get_topic_name(), partition)
+
+    def records(self, partition: int) -> dict[bytes, bytes]:
+        return cast(dict[bytes, bytes], self.data.setdefault(partition, {}))
+
+    def unread_from(self, partition: int) -> int:
+        return self._read_up_to.get(partition, 0)
+
+    def absorb(self, partition: int, records: Sequence[Record]) -> None:
+        self._apply(partition, {record.key or b"": record.value for record in records})
+        self._read_up_to[partition] = records[-1].offset + 1
+
+    async def write(self, partition: int, changes: Mapping[bytes, bytes | None]) -> None:
+        """Set or, with None, delete records: in Kafka first, and then here."""
+        producer = cast(BatchProducer, self.app.producer)
+        offsets = await producer.deliver(*self.changelog(partition), list(changes), list(changes.values()))
+        self._apply(partition, changes)
+        if changes and offsets.start == self.unread_from(partition) and len(offsets) == len(changes):
+            self._read_up_to[partition] = offsets.stop  # nobody else wrote in between
+
+    def keep_only(self, partitions: Sequence[int]) -> None:
+        for partition in set(self.data) - set(partitions):
+            del self.data[partition]
+            self._read_up_to.pop(partition, None)
+
+    def _apply(self, partition: int, changes: Mapping[bytes, bytes | None]) -> None:
+        held = self.records(partition)
+        for key, value in changes.items():
+            if value is None:
+                held.pop(key, None)
+            else:
+                held[key] = value

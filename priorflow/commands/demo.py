@@ -1,0 +1,102 @@
+"""`priorflow demo`."""
+
+import contextlib
+import dataclasses
+import secrets
+import signal
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from pipeline.cluster import Cluster
+from pipeline.errors import PriorflowError
+from pipeline.settings import Settings
+from priorflow.options import PORT, cluster_options, model_options, option, settings_options
+from priorflow.source_options import pace_options, source_options
+
+if TYPE_CHECKING:
+    from producers.replay import Pace
+
+    from pipeline.engine.model import Model
+    from producers.source import Source
+
+
+@click.command()
+@model_options
+@source_options(default="synthetic")
+@option(
+    "--apache-kafka", is_flag=True, help="Start Apache Kafka in place of the embedded cluster; needs Java and Maven."
+)
+@option("--keep-running", is_flag=True, help="Leave the worker and its live page up afterwards, until Ctrl-C.")
+@option("--http-port", type=PORT, help="Of the live page.  [default: any that is free]")
+@pace_options
+@settings_options
+@cluster_options
+def demo(
+    source: "Source",
+    model: "Model | None",
+    apache_kafka: bool,
+    keep_running: bool,
+    http_port: int | None,
+    pace: "Pace",
+    settings: Settings,
+    cluster: Cluster,
+) -> None:
+    """Run a broker, a worker and a replay together, and compare adjusted with unadjusted results.
+
+    The broker is librdkafka's embedded cluster, unless --broker or --apache-kafka is given.
+    """
+    from producers.replay import replay
+
+    from pipeline.engine.fitting import fit_model
+    from pipeline.evaluation.scoring import AdjustmentScorer
+    from pipeline.evaluation.terminal import print_table
+    from pipeline.messages import decode
+    from pipeline.streaming.clients import embedded_cluster
+    from pipeline.streaming.local_kafka import free_port, temporary_kafka
+    from pipeline.streaming.reader import follow
+    from pipeline.streaming.sender import Sender
+    from priorflow.progress import counting
+    from priorflow.round_trip import RoundTrip
+    from priorflow.worker_process import worker_process
+
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that the children end too
+    if model is None and source.holdout:
+        _say("Fitting a model on the holdout (the first run also compiles the tracker)")
+        model = fit_model(map(decode, source.holdout()))
+    with contextlib.ExitStack() as stack:
+        if not _was_given("broker"):
+            broker = stack.enter_context(temporary_kafka() if apache_kafka else embedded_cluster())
+            cluster = Cluster(broker, cluster.prefix, partitions=cluster.partitions)
+        elif not _was_given("prefix"):  # made-up events must not mix with real ones
+            cluster = dataclasses.replace(cluster, prefix=f"priorflow-demo-{secrets.token_hex(3)}")
+        sender = stack.enter_context(Sender(cluster))
+        predictions = stack.enter_context(follow(cluster, cluster.predictions, from_start=False))
+        _say(f"Starting a worker on Kafka at {cluster.broker}, with the prefix {cluster.prefix}")
+        worker = stack.enter_context(worker_process(cluster, settings, model, http_port or free_port()))
+        worker.wait_until_ready()
+        _say(f"Live page: {worker.address}")
+
+        scorer = AdjustmentScorer(settings.positive)
+        trip = RoundTrip(sender.send, predictions, worker.handled, scorer)
+        with counting(source.total, trip.send) as send:
+            replay(source, send, pace, trip.expect)
+            trip.finish()
+        handled = worker.handled()
+        print_table(scorer.table(f"{source.name}, through Kafka and Faust"))
+        click.echo(f"{trip.answered:,} predictions, {handled.examples:,} labelled examples.")
+        if keep_running:
+            click.echo(f"Still running at {worker.address} (Ctrl-C ends it)")
+            with contextlib.suppress(KeyboardInterrupt):
+                worker.wait()
+        if handled.dead_letters:
+            raise PriorflowError(f"{handled.dead_letters:,} messages could not be used; `priorflow predict` names them")
+
+
+def _was_given(name: str) -> bool:
+    return click.get_current_context().get_parameter_source(name) is not click.core.ParameterSource.DEFAULT
+
+
+def _say(text: str) -> None:
+    click.echo(text, err=True)

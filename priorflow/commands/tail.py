@@ -1,0 +1,56 @@
+"""`priorflow tail`."""
+
+import sys
+
+import click
+
+from pipeline.cluster import Cluster
+from pipeline.errors import printable
+from priorflow.options import AT_LEAST_ONE, cluster_options, option
+
+
+@click.command()
+@option(
+    "--show",
+    type=click.Choice(["predictions", "priors", "dead-letters"]),
+    default="predictions",
+    help="The topic to follow.",
+)
+@option(
+    "--from-start/--from-now", default=True, help="Begin with what the topic already holds, or with what comes next."
+)
+@option("--count", type=AT_LEAST_ONE, help="End after this many.")
+@cluster_options
+def tail(show: str, from_start: bool, count: int | None, cluster: Cluster) -> None:
+    """Show predictions as they arrive; JSON Lines when piped."""
+    from pipeline.streaming.reader import dead_letter_json, follow
+
+    topic = {"predictions": cluster.predictions, "priors": cluster.priors, "dead-letters": cluster.dead_letters}[show]
+    remaining = count or sys.maxsize
+    with follow(cluster, topic, from_start) as read:
+        while remaining:
+            records = read(0.5)[:remaining]
+            remaining -= len(records)
+            lines = [
+                dead_letter_json(record) if show == "dead-letters" else record.value() or b"" for record in records
+            ]
+            if sys.stdout.isatty():
+                lines = [printable(_summary(line)).replace("\n", "\\n").encode() for line in lines]
+            sys.stdout.buffer.write(b"\n".join([*lines, b""]))
+            sys.stdout.buffer.flush()
+
+
+def _summary(line: bytes) -> str:
+    import msgspec
+
+    from pipeline.messages import Prediction
+
+    try:
+        prediction = msgspec.json.decode(line, type=Prediction)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return line.decode(errors="replace")
+    event, label = f"{prediction.stream:<12} {prediction.id!s:<14}", prediction.label
+    if label is None:
+        return f"{event} no prediction: {prediction.reason}"
+    changed = "" if label == prediction.unadjusted_label else f"  (unadjusted: {prediction.unadjusted_label})"
+    return f"{event} {label:<14} p={prediction.probabilities[label]:.2f}  prior={prediction.prior[label]:.2f}{changed}"
