@@ -1,0 +1,233 @@
+"""The arguments and options that choose a source, for every command that reads one."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+from click.core import ParameterSource
+
+from pipeline.errors import PriorflowError, printable
+from pipeline.fields import Fields
+from pipeline.limits import MAX_CLASSES, MAX_STREAMS
+from priorflow.options import AT_LEAST_ONE, EXISTING_FILE, Command, Decorator, bundle, field_options, option
+from producers.choices import DRIFTS, LABEL_USES, NEWS_DRIFTS, Pace, Sampling, Spelling, Traffic
+
+if TYPE_CHECKING:
+    from producers.source import Source
+
+Choices = TypeVar("Choices")
+
+
+class _Number(click.FloatRange):
+    """A range that NaN and infinity cannot slip through."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        return number if math.isfinite(number) else self.fail(f"{value} is not a finite number", param, ctx)
+
+
+_SPELLING_OPTIONS = {
+    "encoding": {"default": Spelling.encoding, "help": "Of a file, such as utf-16 or cp1252."},
+    "date_order": {"type": click.Choice(["dmy", "mdy", "ymd"]), "help": "For a file's dates such as 01/02/2026."},
+    "decimal": {"type": click.Choice(["point", "comma"]), "help": "For a file's numbers such as 1,234."},
+}
+_LABELS_OPTION = {
+    "labels": {
+        "type": click.Choice(LABEL_USES),
+        "help": "A file's labels: hide them, send each after its row, or let labelled rows teach and get no "
+        "prediction.  [default: teach for messages; for a table, hide, or after if there is no model]",
+    }
+}
+_STORY_OPTIONS = {
+    "topic": {"multiple": True, "metavar": "NAME", "help": "One topic against the rest; or several, with commas."},
+    "days": {"type": AT_LEAST_ONE, "help": "Only the first days of stories."},
+    "stories_per_day": {"type": AT_LEAST_ONE, "help": "Only the first stories of each day."},
+    "hindsight": {"is_flag": True, "help": "Send the rest of each day's labels at its end."},
+}
+_RCV1_OPTIONS = {
+    "qrels": {"type": EXISTING_FILE, "help": "rcv1 tokens: the topics file.  [default: the one in PATH]"},
+    "dates": {"type": EXISTING_FILE, "help": "rcv1 tokens: a CSV of id and date.  [default: 365 equal days]"},
+}
+_TRAFFIC_OPTIONS = {
+    "events": {"type": AT_LEAST_ONE, "default": Traffic.events, "help": "synthetic: over all streams."},
+    "streams": {"type": click.IntRange(1, MAX_STREAMS), "default": Traffic.streams, "help": "synthetic: how many."},
+    "period": {"type": AT_LEAST_ONE, "default": Traffic.period, "help": "synthetic: a stream's events per day."},
+    "separation": {"type": _Number(0, 100), "default": Traffic.separation, "help": "synthetic: between classes."},
+    "emit": {"type": click.Choice(["scores", "features"]), "default": Traffic.emit, "help": "synthetic: the input."},
+    "late_labels": {"type": _Number(0, 1), "default": 0.0, "help": "synthetic: the share labelled later."},
+    "late_by": {
+        "type": click.IntRange(0, 100_000),
+        "default": Traffic.late_by,
+        "help": "synthetic: events until a late label.",
+    },
+    "holdout_size": {"type": click.IntRange(2, 1_000_000), "help": "synthetic: examples to fit on.  [default: 5000]"},
+}
+_RANDOM_OPTIONS = {
+    "seed": {"type": click.IntRange(min=0), "default": 0, "help": "Of everything that is drawn at random."},
+    "drift": {
+        "type": click.Choice(list(dict.fromkeys(DRIFTS + NEWS_DRIFTS))),
+        "metavar": "KIND",
+        "help": f"synthetic: {', '.join(DRIFTS)}. news: {', '.join(NEWS_DRIFTS)}.  [default: the first]",
+    },
+}
+_FILE_OPTIONS = _SPELLING_OPTIONS | _LABELS_OPTION
+_ALL_OPTIONS = _RANDOM_OPTIONS | _TRAFFIC_OPTIONS | _STORY_OPTIONS | _RCV1_OPTIONS | _FILE_OPTIONS
+_FIELD_NAMES = [field.name for field in dataclasses.fields(Fields)]
+_OPTIONS_OF = {
+    "synthetic": {*_RANDOM_OPTIONS, *_TRAFFIC_OPTIONS, "classes"},
+    "news": {*_RANDOM_OPTIONS, *_STORY_OPTIONS},
+    "reuters": {"seed", *_STORY_OPTIONS},
+    "rcv1": {"seed", *_STORY_OPTIONS, *_RCV1_OPTIONS},
+    "file": {"seed", *_FILE_OPTIONS, *_FIELD_NAMES},
+}
+_MOST_REFUSALS_SHOWN = 20
+
+pace_options = bundle(
+    "pace",
+    Pace,
+    option("--rate", type=_Number(min=1e-6), help="Messages a second.  [default: flat out]"),
+    option("--speed", type=_Number(min=1e-6), help="A multiple of event time: 86400 is a day a second."),
+)
+
+
+def source_options(command: Command | None = None, *, default: str | None = None, evaluating: bool = False) -> Any:
+    """Add SOURCE [PATH] and their options, and hand the command `source`.
+
+    With `evaluating`, a file's rows come without their labels, which are the chunks' truth.
+    """
+    if command is None:
+        return functools.partial(source_options, default=default, evaluating=evaluating)
+    options = {name: details for name, details in _ALL_OPTIONS.items() if name != "labels" or not evaluating}
+
+    @click.argument("kind", metavar="[SOURCE]" if default else "SOURCE", **_kind_argument(default))
+    @click.argument("path", required=False, type=click.Path(exists=True, allow_dash=True, path_type=Path))
+    @_add(options)
+    @field_options
+    @functools.wraps(command)
+    def with_source(kind: str, path: Path | None, fields: Fields, **arguments: Any) -> Any:
+        given = {name: arguments.pop(name) for name in options}
+        _refuse_strays(kind, path)
+        if kind != "file":
+            return command(**arguments, source=_made_source(kind, path, fields, given))
+        if evaluating:
+            given |= {"labels": "hide", "needs_labels": True}
+        with _file_source(Path(path or ""), fields, given, arguments) as source:
+            return command(**arguments, source=source)
+
+    return with_source
+
+
+def file_options(command: Command | None = None, *, fitting: bool = False) -> Any:
+    """Add FILE and its options, and hand the command `source`. With `fitting`, a bad line stops the command."""
+    if command is None:
+        return functools.partial(file_options, fitting=fitting)
+    options = _SPELLING_OPTIONS if fitting else _FILE_OPTIONS
+
+    @click.argument("file", type=EXISTING_FILE)
+    @_add(options)
+    @field_options
+    @functools.wraps(command)
+    def with_file(file: Path, fields: Fields, **arguments: Any) -> Any:
+        given = {name: arguments.pop(name) for name in options}
+        if fitting:
+            given |= {"labels": "teach", "needs_labels": True, "strict": True}
+        with _file_source(file, fields, given, arguments) as source:
+            return command(**arguments, source=source)
+
+    return with_file
+
+
+def say(notice: str) -> None:
+    click.echo(printable(notice), err=True)
+
+
+def _kind_argument(default: str | None) -> dict[str, Any]:
+    return {"type": click.Choice(list(_OPTIONS_OF))} | ({"default": default} if default else {})
+
+
+def _add(options: dict[str, Any]) -> Decorator:
+    added = [option("--" + name.replace("_", "-"), **details) for name, details in options.items()]
+    return lambda command: functools.reduce(lambda decorated, add: add(decorated), reversed(added), command)
+
+
+def _refuse_strays(kind: str, path: Path | None) -> None:
+    context = click.get_current_context()
+    for name in (*_ALL_OPTIONS, *_FIELD_NAMES):
+        if name not in _OPTIONS_OF[kind] and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            owners = " and ".join(source for source, names in _OPTIONS_OF.items() if name in names)
+            raise click.UsageError(f"--{name.replace('_', '-')} is for {owners}, not for {kind}")
+    if path and kind in ("synthetic", "news"):
+        raise click.UsageError(f"{kind} takes no PATH; to read {path}, use the source `file`")
+    if not path and kind in ("rcv1", "file"):
+        raise click.UsageError(f"{kind} needs a PATH")
+
+
+def _chosen(kind: type[Choices], given: dict[str, Any]) -> Choices:
+    names = {field.name for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: value for name, value in given.items() if name in names and value is not None})
+
+
+def _made_source(kind: str, path: Path | None, fields: Fields, given: dict[str, Any]) -> "Source":
+    if kind == "synthetic":
+        from producers.synthetic import synthetic
+
+        return synthetic(_chosen(Traffic, given | {"classes": _synthetic_classes(fields.classes)}))
+    labels_per_day = click.get_current_context().params.get("labels_per_day")
+    sampling = _chosen(Sampling, given | {"labels_per_day": labels_per_day})
+    topics = [name.strip() for names in given["topic"] for name in names.split(",") if name.strip()]
+    if kind == "news":
+        from producers.news import news
+
+        return news(given["drift"] or NEWS_DRIFTS[0], topics, sampling)
+    if kind == "reuters":
+        from producers.reuters import reuters
+
+        return reuters(path, topics, sampling, say)
+    from producers.rcv1 import rcv1
+
+    return rcv1(Path(path or ""), topics, sampling, given["qrels"], given["dates"], say)
+
+
+def _synthetic_classes(names: tuple[str, ...]) -> tuple[str, ...] | None:
+    """`--classes 10` is a number of classes."""
+    if len(names) != 1 or not names[0].isdecimal():
+        return names or None
+    if int(names[0]) > MAX_CLASSES:
+        raise PriorflowError(f"--classes {names[0]} is more than the limit of {MAX_CLASSES:,}")
+    return tuple(f"c{number + 1}" for number in range(int(names[0])))
+
+
+@contextmanager
+def _file_source(path: Path, fields: Fields, given: dict[str, Any], arguments: dict[str, Any]) -> Iterator["Source"]:
+    """Lines that the reader refuses are named as they come, and fail the command once it has done the rest."""
+    from producers.files.reading import Reading, stop_at
+    from producers.files.source import file_source
+
+    refused, last_refused = 0, 0
+
+    def refuse(line: int, cause: str) -> None:
+        nonlocal refused, last_refused
+        refused, last_refused = refused + 1, line
+        if refused <= _MOST_REFUSALS_SHOWN:
+            say(f"line {line}: {cause}")
+
+    model = arguments.get("model")
+    reading = Reading(
+        fields,
+        _chosen(Spelling, given),
+        given["labels"],
+        given.get("needs_labels", False),
+        model.classes if model else (),
+        model.classifier.check if model and model.classifier else None,
+        functools.cache(say),  # once, however often the file is read
+        stop_at if given.get("strict") else refuse,
+    )
+    yield file_source(path, reading)
+    if refused:
+        lines = "1 line" if refused == 1 else f"{refused:,} lines"
+        raise PriorflowError(f"{lines} could not be read and had to be left out; the last is line {last_refused}")

@@ -1,0 +1,1 @@
+"""Users' files as sources: JSON Lines, CSV and Parquet."""

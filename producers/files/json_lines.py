@@ -1,0 +1,96 @@
+"""JSON Lines: messages in the wire format or with the user's names, or the flat rows of a table."""
+
+import contextlib
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from pipeline.fields import Fields
+from pipeline.foreign import parser
+from pipeline.messages import BadMessage, WireMessage, class_name, decoder
+from producers.files.opening import Lines
+from producers.files.reading import Reading, Rows, Table
+from producers.source import Chunk
+from producers.wire import Outgoing
+
+_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_SAMPLE_LINES = 100
+_parse_object = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+def sample_objects(lines: Sequence[bytes]) -> list[dict[str, Any]]:
+    objects = []
+    for line in itertools.islice(filter(None, lines), _SAMPLE_LINES):
+        with contextlib.suppress(*_UNREADABLE):
+            objects.append(_parse_object(line))
+    return objects
+
+
+def holds_messages(sample: list[dict[str, Any]], fields: Fields) -> bool:
+    """Tell messages, where one field has the input, from a table, where it is spread over several."""
+    paths = [path for part, path in fields.paths.items() if part in ("scores", "features", "text")]
+    if any("," in path for path in paths):
+        return False
+    keys = {key for found in sample for key in found}
+    return not keys or any(path in keys or path.split(".")[0] in keys for path in paths)
+
+
+def raw_chunks(blocks: Iterable[Lines]) -> Iterator[Chunk]:
+    for first, lines in blocks:
+        numbers: Sequence[int] = range(first, first + len(lines))
+        if not all(lines) or any(map(bytes.isspace, lines)):
+            numbers = [number for number, line in zip(numbers, lines, strict=True) if line.strip()]
+            lines = list(filter(bytes.strip, lines))
+        if lines:
+            yield Chunk(lines, lines=numbers)
+
+
+def is_wire_format(fields: Fields) -> bool:
+    return not fields.classes and fields.paths == Fields().paths
+
+
+def parsed(blocks: Iterable[Lines], reading: Reading) -> Iterator[tuple[list[int], list[Outgoing]]]:
+    """Yield line numbers and messages. Without --classes, unnamed scores stay so, for the model to name."""
+    decode = decoder(reading.fields)
+    parse = decode if reading.fields.classes else parser(reading.fields, WireMessage)
+    for chunk in raw_chunks(blocks):
+        numbers, messages = [], []
+        for number, line in zip(chunk.lines or (), chunk.messages, strict=True):
+            try:
+                try:
+                    found = parse(line)
+                except _UNREADABLE:
+                    found = decode(line)  # raises, with the cause in the engine's words
+                message = Outgoing(*msgspec.structs.astuple(found))
+                if message.label is not None:
+                    message.label = class_name(message.label)
+                if message.scores is None and message.features is None and message.text is None:
+                    decode(line)  # likewise
+            except BadMessage as error:
+                reading.refuse(number, str(error))
+                continue
+            numbers.append(number)
+            messages.append(message)
+        yield numbers, messages
+
+
+def flat_table(sample: list[dict[str, Any]], blocks: Iterable[Lines], reading: Reading) -> Table:
+    names = list(dict.fromkeys(key for found in sample for key in found))
+
+    def batches() -> Iterator[Rows]:
+        for chunk in raw_chunks(blocks):
+            numbers, rows = [], []
+            for number, line in zip(chunk.lines or (), chunk.messages, strict=True):
+                try:
+                    row = _parse_object(line)
+                except _UNREADABLE as error:
+                    reading.refuse(number, f"it is not a JSON object: {error}")
+                    continue
+                numbers.append(number)
+                rows.append(list(map(row.get, names)))
+            if rows:
+                yield Rows(numbers, rows)
+
+    return Table(names, batches())

@@ -1,0 +1,39 @@
+"""What a command wants of a file."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pipeline.errors import PriorflowError
+from pipeline.fields import Fields
+from producers.choices import Spelling
+
+
+def stop_at(line: int, cause: str) -> None:
+    raise PriorflowError(f"line {line}: {cause}")
+
+
+@dataclass(frozen=True)
+class Reading:
+    fields: Fields = dataclasses.field(default_factory=Fields)
+    spelling: Spelling = dataclasses.field(default_factory=Spelling)
+    # One of choices.LABEL_USES. Unset, messages keep their meaning (`teach`) and a table's rows are all predicted.
+    labels: str | None = None
+    needs_labels: bool = False  # then a table's last column is the label, failing a better one
+    model_classes: tuple[str, ...] = ()
+    model_check: Callable[[Any], None] | None = None  # raises on input that the model's classifier cannot take
+    say: Callable[[str], None] = lambda notice: None  # is told each choice made for the user
+    refuse: Callable[[int, str], None] = stop_at
+
+
+class Rows(NamedTuple):
+    lines: Sequence[int]
+    cells: Sequence[Sequence[Any]]  # row by row, each as wide as the table
+
+
+@dataclass(frozen=True)
+class Table:
+    names: Sequence[str] | None  # None without a header
+    batches: Iterable[Rows]  # none is empty, and the first is the sample that choices rest on
+    delimiter: str | None = None  # set where every cell is text

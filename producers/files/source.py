@@ -1,0 +1,95 @@
+"""A user's file as a source: find out what it holds, and put its labels to the use that was asked for."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from pipeline.errors import PriorflowError
+from producers.files import json_lines
+from producers.files.opening import Lines, as_utf8, is_pipe, name_of, read_blocks, split_lines
+from producers.files.reading import Reading, Table
+from producers.source import Chunk, Source
+from producers.wire import Outgoing, encode_all, with_label
+
+_JSON_SUFFIXES = {".jsonl", ".ndjson"}
+
+
+def file_source(path: Path, reading: Reading | None = None) -> Source:
+    if path.is_dir():
+        raise PriorflowError(f"{path} is a folder; give one file")
+    if str(path) != "-" and not path.exists():
+        raise PriorflowError(f"there is no file {path}")
+    passes = itertools.count()
+
+    def chunks() -> Iterator[Chunk]:
+        if next(passes) and is_pipe(path):
+            raise PriorflowError(f"{name_of(path)} can be read only once; save it to a file first")
+        return _chunks(path, reading or Reading())
+
+    return Source(name_of(path), chunks)
+
+
+def _chunks(path: Path, reading: Reading) -> Iterator[Chunk]:
+    name = name_of(path)
+    content = read_blocks(path)
+    start = next(content, b"")
+    content = itertools.chain([start], content)
+    if start.startswith(b"PAR1"):
+        from producers.files.parquet import parquet_table
+
+        with parquet_table(path, content) as table:
+            yield from _table_chunks(table, reading)
+        return
+
+    blocks = split_lines(as_utf8(content, reading.spelling.encoding, name), name, reading.refuse)
+    head = next((block for block in blocks if any(map(bytes.strip, block.lines))), None)
+    if head is None:
+        return
+    blocks = itertools.chain([head], blocks)
+    sample = json_lines.sample_objects(head.lines)
+    if _JSON_SUFFIXES.isdisjoint(path.suffixes) and not _is_json(head, len(sample), name):
+        from producers.files.delimited import delimited_table
+
+        yield from _table_chunks(delimited_table(blocks, name, reading), reading)
+    elif not json_lines.holds_messages(sample, reading.fields):
+        yield from _table_chunks(json_lines.flat_table(sample, blocks, reading), reading)
+    elif json_lines.is_wire_format(reading.fields) and reading.labels in (None, "teach"):
+        yield from json_lines.raw_chunks(blocks)
+    else:
+        yield from _labelled(json_lines.parsed(blocks, reading), reading.labels or "teach")
+
+
+def _is_json(head: Lines, objects: int, name: str) -> bool:
+    first = next(filter(None, map(bytes.strip, head.lines)))
+    if first in (b"[", b"{") or first.startswith(b"[{"):
+        raise PriorflowError(
+            f"{name} is one JSON document, and JSON Lines has an object on each line; "
+            "convert it with `jq -c '.[]'`, or pandas' to_json(orient='records', lines=True)"
+        )
+    return objects > 0 or first.startswith(b"{")
+
+
+def _table_chunks(table: Table, reading: Reading) -> Iterator[Chunk]:
+    from producers.files.tables import table_messages
+
+    use, batches = table_messages(table, reading)
+    return _labelled(batches, use)
+
+
+def _labelled(batches: Iterable[tuple[Sequence[int], list[Outgoing]]], use: str) -> Iterator[Chunk]:
+    for lines, messages in batches:
+        if not messages:
+            continue
+        truth = [message.label for message in messages]
+        if use != "teach":
+            for message in messages:
+                message.label = None
+        encoded = encode_all(messages)
+        if use == "after":
+            rows = [
+                (message, label, line)
+                for event, label, line in zip(encoded, truth, lines, strict=True)
+                for message in ((event,) if label is None else (event, with_label(event, label)))
+            ]
+            encoded, truth, lines = map(list, zip(*rows, strict=True))
+        yield Chunk(encoded, truth, lines=lines)
