@@ -52,7 +52,7 @@ def mix_chart(report: StreamReport) -> Chart:
         return max(report.prior[name], report.training_prior[name])
 
     names = sorted(report.prior, key=importance, reverse=True)[:MAX_BARS]
-    names.sort(key=lambda name: -report.training_prior[name])  # an order that holds still between refreshes
+    names.sort(key=lambda name: -report.prior[name])
 
     def values(shares: Mapping[str, float]) -> list[float] | None:
         return [shares[name] for name in names] if shares else None
@@ -96,6 +96,8 @@ def prior_section(report: StreamReport, points: Sequence[Point], axis: Axis, tru
         moved = set(sorted(series, key=movement, reverse=True)[:MAX_SMALL_CHARTS])
         size: Size = "half" if len(series) == 4 else "small"
         charts = [axis.chart(name, lines(name, 0), size, percent=True) for name in series if name in moved]
+        for chart in charts:
+            chart.from_zero = True
         if len(moved) < len(series):
             note = f"The {len(moved)} of {len(series)} classes that moved most. {note}"
     return Section("Priors over time", note, charts=charts)

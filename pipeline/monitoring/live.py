@@ -73,7 +73,7 @@ def _most_moved(report: StreamReport) -> str:
 
 def _mix(report: StreamReport) -> Card:
     name, moved = _most_moved(report), distance(report)
-    detail = f"Its share in training was {_share(report.training_prior[name])}, and no class has gained more. "
+    detail = f"The largest rise, from {_share(report.training_prior[name])} in training. "
     detail += f"The whole mix has moved by {100 * moved:.0f} points."
     tone: Tone = "warn" if moved > DRIFT_DISTANCE else "plain"
     return Card("What is the mix?", f"{name} {_share(report.prior[name])}", detail, tone)
@@ -127,6 +127,8 @@ def _retraining(report: StreamReport) -> Card:
         return Card(question, "Send labels", f"The daily model is {age / 86_400:.0f} days old. {trust}.", "warn")
     if report.notice:
         return Card(question, "See the notice", f"{trust}; {report.notice}.", "warn")
+    if not report.low:
+        return Card(question, "Unknown", "Only the adaptive tracker tests whether a change of mix explains the stream.")
     daily = "" if age is None else f" The daily model is {age / 3600:.0f} h old; {report.labels_today:,} labels today."
     return Card(question, "No sign of it", f"{trust}; under {RETRAIN_BELOW_TRUST} means retrain.{daily}", "good")
 

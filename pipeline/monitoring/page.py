@@ -8,7 +8,6 @@ from typing import Literal
 
 import msgspec
 
-from pipeline.atomic import replacing
 from pipeline.errors import PriorflowError
 
 STATIC = Path(__file__).parent / "static"
@@ -54,6 +53,7 @@ class Chart(msgspec.Struct):
     x_kind: Literal["linear", "log", "time", "category"] = "linear"  # time: Unix seconds
     percent: bool = False
     y_range: tuple[float, float] | None = None
+    from_zero: bool = False
     size: Size = "half"
     empty: str = ""  # shown in place of the chart where it has no lines
 
@@ -91,11 +91,10 @@ def html(scripts: str, policy: str) -> bytes:
     ).encode()
 
 
-def write_report(page: Page, path: Path) -> None:
-    """Write the page as one file that needs nothing else."""
+def self_contained(page: Page) -> bytes:
+    """The page as one file that needs nothing else."""
     data = msgspec.json.encode(page).decode().replace("<", r"\u003c")  # so that no name can end the script
     scripts = f'<script id="data" type="application/json">{data}</script>' + "".join(
         f"<script>{source.read_text('utf-8')}</script>" for source in (chart_library(), STATIC / "page.js")
     )
-    with replacing(path) as file:
-        file.write(html(scripts, "script-src 'unsafe-inline'"))
+    return html(scripts, "script-src 'unsafe-inline'")

@@ -1,8 +1,137 @@
 """`priorflow evaluate`."""
 
+import contextlib
+import dataclasses
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 import click
+from click.core import ParameterSource
+
+from pipeline.atomic import replacing
+from pipeline.settings import Settings
+from priorflow.options import model_options, option, settings_options
+from priorflow.progress import counting
+from priorflow.source_options import say, source_options
+
+if TYPE_CHECKING:
+    from pipeline.engine.model import Model
+    from pipeline.evaluation.comparison import Comparison, Rows
+    from pipeline.monitoring.page import Page
+    from producers.source import Source
+
+FILE_LABEL_SHARE = 0.05
 
 
 @click.command()
-def evaluate() -> None:
-    """Compare methods on a stream whose labels are known."""
+@model_options
+@source_options(evaluating=True)
+@settings_options
+@option("--classifier", type=click.Choice(["logistic", "naive-bayes"]), help="What to fit.  [default: logistic]")
+@option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Also write one self-contained HTML page.")
+@option("--paper", is_flag=True, help="Stories: run the TIX paper's protocol and sweeps instead.")
+def evaluate(
+    source: "Source",
+    model: "Model | None",
+    settings: Settings,
+    classifier: str | None,
+    report: Path | None,
+    paper: bool,
+) -> None:
+    """Compare methods on a stream whose labels are known.
+
+    \b
+    synthetic            every tracker, against the true prior
+    news, reuters, rcv1  every daily learner, with and without tracking
+    file PATH            your data: would priorflow help?
+    """  # fmt: skip
+    from pipeline.evaluation.terminal import print_page
+    from pipeline.monitoring.page import self_contained
+
+    kind = click.get_current_context().params["kind"]
+    of_stories = kind not in ("synthetic", "file")
+    if paper and not of_stories:
+        raise click.UsageError(f"--paper is for news, reuters and rcv1, not for {kind}")
+    if (model or classifier) and of_stories:
+        raise click.UsageError(f"{kind} is learnt day by day, so it takes no model and no --classifier")
+    if model and classifier:
+        raise click.UsageError("give a model or --classifier, not both: a model is already trained")
+    if report and str(report) == "-":
+        raise click.UsageError("--report needs a file name, since the table goes to standard output")
+
+    # Opened first, so that a path that cannot be written fails before the work.
+    with replacing(report) if report else contextlib.nullcontext() as file:
+        if paper:
+            page = _paper(source, settings)
+        else:
+            if of_stories:
+                page = _learners(source, settings, traced=bool(report))
+            else:
+                compare = _file if kind == "file" else _trackers
+                page = compare(source, settings, model, classifier or "logistic", traced=bool(report))
+            print_page(page)
+        if file:
+            file.write(self_contained(page))
+    if report:
+        say(f"\nWrote {report}.")
+
+
+def _trackers(source: "Source", settings: Settings, model: "Model | None", kind: str, traced: bool) -> "Page":
+    from pipeline.engine.fitting import fit_model
+    from pipeline.evaluation import protocols, reports
+    from pipeline.messages import decode
+
+    model = model or fit_model(map(decode, source.holdout() if source.holdout else ()), kind)
+    comparison = protocols.compare_trackers(settings, model, source.classes, traced)
+    _run(comparison, _rows(source), source.total)
+    return reports.trackers_page(source.name, comparison)
+
+
+def _learners(source: "Source", settings: Settings, traced: bool) -> "Page":
+    from pipeline.evaluation import protocols, reports
+
+    if settings.positive is None and len(source.classes) == 2:  # one topic against the rest
+        settings = dataclasses.replace(settings, positive=source.classes[0])
+    comparison = protocols.compare_learners(settings, source.classes, traced)
+    _run(comparison, _rows(source), source.total)
+    return reports.learners_page(source.name, comparison)
+
+
+def _file(source: "Source", settings: Settings, model: "Model | None", kind: str, traced: bool) -> "Page":
+    from pipeline.evaluation import protocols, reports
+    from pipeline.evaluation.comparison import LateLabels
+
+    context = click.get_current_context()
+    given = context.params
+    stream, holdout = _rows(source), None
+    if model is None:
+        model, holdout, stream = protocols.fit_on_first_rows(stream, given["holdout_size"], kind)
+    elif given["holdout_size"]:
+        raise click.UsageError("give a model or --holdout-size, not both: with a model, every row is tested on")
+    unset = context.get_parameter_source("late_labels") is ParameterSource.DEFAULT
+    late = LateLabels(FILE_LABEL_SHARE if unset else given["late_labels"], given["label_delay"], given["seed"])
+    comparison = protocols.compare_on_file(settings, model, late, traced)
+    _run(comparison, stream, None)
+    return reports.file_page(source.name, comparison, holdout)
+
+
+def _paper(source: "Source", settings: Settings) -> "Page":
+    from pipeline.evaluation.reports import paper_page
+    from priorflow.commands.paper import evaluate_paper
+
+    return paper_page(source.name, evaluate_paper(source, settings, click.get_current_context().params["seed"]))
+
+
+def _rows(source: "Source") -> Iterable["Rows"]:
+    from pipeline.evaluation.comparison import Rows
+
+    for chunk in source.chunks():
+        yield Rows(chunk.messages, chunk.truth or [None] * len(chunk.messages), chunk.true_priors, chunk.lines)
+
+
+def _run(comparison: "Comparison", stream: Iterable["Rows"], total: int | None) -> None:
+    with counting(total, lambda messages, keys: None, "Evaluating") as count:
+        for rows in stream:
+            comparison.add(rows)
+            count(rows.messages, [])

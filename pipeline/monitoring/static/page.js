@@ -9,7 +9,7 @@ const theme = (name) => getComputedStyle(document.documentElement).getPropertyVa
 const colourOf = (place) => (place >= 0 ? PALETTE[place % PALETTE.length] : place === -1 ? "#8b94a3" : theme("--ink"));
 // Plotly reads tags and entities in names, and %{...} in templates.
 const plain = (text) => text.replace(/[&<>%]/g, (mark) => `&#${mark.charCodeAt(0)};`);
-const shorten = (text) => plain([...text].length > 24 ? [...text].slice(0, 23).join("") + "…" : text);
+const shorten = (text) => plain([...text].length > 18 ? [...text].slice(0, 17).join("") + "…" : text);
 
 // Strings become text nodes, so nothing from the data is ever parsed as HTML.
 function element(tag, className, ...children) {
@@ -53,9 +53,10 @@ function traces(chart, line, index) {
 
 function layout(chart, revision) {
   const axis = (title) => ({
-    title: { text: plain(title), standoff: 6 },
+    title: { text: plain(title), standoff: 6, font: { size: 11 } },
     gridcolor: theme("--rule"),
     zeroline: false,
+    ticklabelstandoff: 4,
     automargin: true,
   });
   const xaxis = { ...axis(chart.x_title), type: chart.x_kind === "time" ? "date" : chart.x_kind, showgrid: false };
@@ -63,6 +64,7 @@ function layout(chart, revision) {
   if (chart.x_kind === "category") Object.assign(xaxis, { tickvals: ticks.map(plain), ticktext: ticks.map(shorten) });
   if (chart.x_kind === "log") xaxis.tickvals = ticks;
   const yaxis = { ...axis(chart.y_title), range: chart.y_range ?? undefined, hoverformat: ".3f" };
+  if (chart.from_zero) yaxis.rangemode = "tozero";
   if (chart.percent) Object.assign(yaxis, { tickformat: ".3~p", hoverformat: ".3p" });
   return {
     xaxis,
