@@ -8,7 +8,7 @@ import msgspec
 
 from pipeline.arrays import Floats
 from pipeline.daily.linear import LinearClassifier
-from pipeline.daily.user_pipeline import UserPipeline
+from pipeline.daily.user_pipeline import SavedPipeline, UserPipeline
 from pipeline.errors import PriorflowError
 from pipeline.messages import Input
 from pipeline.priors.calibration import Calibration
@@ -29,12 +29,15 @@ class Classifier(Protocol):
     def to_bytes(self) -> bytes: ...
 
 
-def classifier_from_bytes(data: bytes) -> Classifier:
+def classifier_from_bytes(data: bytes, trusted: Sequence[str] = ()) -> Classifier:
+    """Restore a classifier. A user's pipeline that holds code of other types needs them named in `trusted` again."""
     try:
-        classifier: Classifier = msgspec.msgpack.decode(data, type=LinearClassifier | UserPipeline)
+        saved: LinearClassifier | SavedPipeline = msgspec.msgpack.decode(data, type=LinearClassifier | SavedPipeline)
     except msgspec.DecodeError as error:
         raise PriorflowError(f"the saved classifier is damaged, or from a later release: {error}") from None
-    return classifier
+    if isinstance(saved, SavedPipeline):
+        return UserPipeline(saved.archive, "the model's pipeline", trusted, trust_trees=True)
+    return saved
 
 
 def fit_classifier(inputs: Sequence[Input], labels: Sequence[str], kind: str) -> tuple[Classifier, Calibration]:
@@ -46,4 +49,4 @@ def fit_classifier(inputs: Sequence[Input], labels: Sequence[str], kind: str) ->
 
 def load_sklearn(path: Path | str, trusted: Sequence[str] = ()) -> Classifier:
     """Open a scikit-learn classifier or pipeline saved by skops. `trusted` names further types that it may hold."""
-    return UserPipeline.load(Path(path), trusted)
+    return UserPipeline(Path(path).read_bytes(), str(path), trusted, trust_trees=False)

@@ -76,7 +76,8 @@ class DailyLearner:
         today = self._days.get(self._today)
         return today.summary.seen if today else 0
 
-    def check(self, input: Input) -> None:
+    def check(self, input: Input, label: str | None = None) -> None:
+        """Refuse an input unlike the stream's earlier ones. Any label will do: a model takes the commonest classes."""
         if self._index.shape is not None:
             check_shape(input, self._index.shape)
 

@@ -1,7 +1,6 @@
 """The classifier that every method here produces: encoded input times a matrix of weights."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -21,13 +20,17 @@ MOST_WEIGHTS = 2_000_000  # fewer terms are kept where many classes would pass t
 _ROWS_AT_ONCE = 256  # keeps the encoder's working arrays in the processor's cache
 
 
-class LinearClassifier(msgspec.Struct, frozen=True, dict=True, tag="linear"):
-    """softmax(x W + b). Matrices are little-endian float32, one row per column of x and the bias last."""
+class LinearClassifier(msgspec.Struct, frozen=True, tag="linear"):
+    """softmax(x W + b). Matrices are little-endian float32, one row per column of x and the bias last.
+
+    Of two classes, the first may have no column, and then has the margin 0.
+    """
 
     classes: tuple[str, ...]
     encoder: Encoder
     weights: bytes
     squares: bool = False  # x is followed by its squares, as Gaussian naive Bayes needs
+    emphasis: bytes = b""  # E, as the adaptive learner needs: x W is divided by sqrt(x^2 E)
     voter_weights: bytes = b""  # x is followed by the votes of these models, side by side, as TIX needs
     voter_classes: tuple[int, ...] = ()  # how many classes each of them has
 
@@ -42,15 +45,19 @@ class LinearClassifier(msgspec.Struct, frozen=True, dict=True, tag="linear"):
                 rows = with_squares(rows)
             if self.voter_classes:
                 rows = with_votes(rows, _matrix(self.voter_weights, sum(self.voter_classes)), self.voter_classes)
-            scores[start : start + _ROWS_AT_ONCE] = softmax(margins(rows, self._weights))
+            scores[start : start + _ROWS_AT_ONCE] = class_scores(self._margins(rows), len(self.classes))
         return scores
 
     def to_bytes(self) -> bytes:
         return msgspec.msgpack.encode(self)
 
-    @cached_property
-    def _weights(self) -> Singles:
-        return _matrix(self.weights, len(self.classes))
+    def _margins(self, rows: Rows) -> Floats:
+        weights = np.frombuffer(self.weights, "<f4").reshape(rows.width + 1, -1)
+        return margins(rows, weights, _matrix(self.emphasis, weights.shape[1]) if self.emphasis else None)
+
+
+def class_scores(outputs: Floats, classes: int) -> Floats:
+    return softmax(outputs if outputs.shape[1] == classes else np.hstack([np.zeros_like(outputs), outputs]))
 
 
 def fit_encoder(inputs: Sequence[Any], outputs: int, binary: bool = False) -> tuple[Encoder, Rows]:

@@ -40,7 +40,9 @@ def fit_paper(recent: Sequence[Sample], past: Sequence[Sample] = ()) -> tuple[Li
     temperature = min(_TEMPERATURES, key=lambda factor: _log_loss(held_out, labels, factor))
     weights: Singles = one_against_rest(rows, labels, len(classes)) * np.float32(temperature)
     scores = softmax(held_out * temperature)
-    classifier = LinearClassifier(classes, encoder, pack(weights), False, voter_weights, voter_classes)
+    classifier = LinearClassifier(
+        classes, encoder, pack(weights), voter_weights=voter_weights, voter_classes=voter_classes
+    )
     return classifier, assume_calibrated(scores.mean(axis=0), scores)
 
 

@@ -11,6 +11,7 @@ from pipeline.daily.rows import Columns, Rows, Singles
 from pipeline.priors.compiled import compiled
 
 MOST_PASSES = 100
+TINY = 1e-12
 
 
 def fit_svm(
@@ -35,9 +36,13 @@ def one_against_rest(rows: Rows, labels: Ints, classes: int) -> Singles:
     return weights
 
 
-def margins(rows: Rows, weights: Singles) -> Floats:
-    result: Floats = rows.times(weights) + weights[-1]
-    return result
+def margins(rows: Rows, weights: Singles, emphasis: Singles | None = None) -> Floats:
+    """x W + b, or with an emphasis E, x W / sqrt(x^2 E) + b."""
+    product = rows.times(weights)
+    if emphasis is not None:
+        product /= np.sqrt(rows._replace(values=rows.values**2).times(emphasis) + TINY)
+    product += weights[-1]
+    return product
 
 
 @compiled

@@ -15,12 +15,13 @@ from pipeline.errors import PriorflowError
 from pipeline.messages import Input
 from pipeline.priors.compiled import compiled
 
+_MANY_TEXTS = 1_000  # from here on, a term that one text alone uses is not worth its room
 _FREQUENCY = (1 + np.log(np.maximum(np.arange(64), 1))).astype(np.float32)
 _LEAD = (1 + np.exp(-np.arange(256) / 20)).astype(np.float32)
 
 
 class TextEncoder(msgspec.Struct, frozen=True, dict=True, tag="text"):
-    """Either the paper's binary bag of words, or TF-IDF on words and pairs of words.
+    """Either the paper's binary bag of words, or TF-IDF.
 
     In TF-IDF a term's value is (1 + log count) * idf * (1 + exp(-position / 20)), and each row has length 1.
     The last factor favours a text's opening, where titles and subjects stand.
@@ -34,6 +35,8 @@ class TextEncoder(msgspec.Struct, frozen=True, dict=True, tag="text"):
         """Keep the `most` terms that the most texts use."""
         terms = find_terms(texts, rich=not binary)
         hashes, users = np.unique(terms.hashes, return_counts=True)
+        if not binary and len(texts) >= _MANY_TEXTS:
+            most = min(most, int(np.count_nonzero(users > 1)))
         kept = np.sort(np.argsort(-users, kind="stable")[:most])
         idf = 1 + np.log((1 + len(texts)) / (1 + users[kept]))
         encoder = cls(hashes[kept].astype("<u4").tobytes(), None if binary else idf.astype("<f4").tobytes())

@@ -37,7 +37,7 @@ class Terms(NamedTuple):
 
 
 def find_terms(texts: Sequence[str], rich: bool) -> Terms:
-    """Find the case-folded words, and if `rich` also numbers, symbols and pairs of neighbouring words.
+    """Find the case-folded words, and if `rich` also numbers and symbols.
 
     In scripts written without spaces, each character and each pair of characters is a term.
 
@@ -90,14 +90,14 @@ def _scan(
         while at < end:
             kind = kinds[min(characters[at], last_kind)]
             if kind == _GAP or (not rich and kind in (_DIGIT, _SYMBOL)):
-                at += 1
+                at, previous_kind = at + 1, _GAP
                 continue
             word = np.uint32((_FNV_START ^ characters[at]) * _FNV_PRIME)
             at += 1
             while kind <= _DIGIT and at < end and kinds[min(characters[at], last_kind)] == kind:
                 word = np.uint32((word ^ characters[at]) * _FNV_PRIME)
                 at += 1
-            paired = previous_kind != _GAP and (rich or kind == previous_kind == _UNSPACED)
+            paired = kind == _UNSPACED and previous_kind == _UNSPACED
             for turn in range(1 + paired):
                 term = np.uint32(previous * _GOLDEN + word + 1) if turn else word
                 slot = np.int64(np.uint32(term * _GOLDEN) >> (32 - bits))

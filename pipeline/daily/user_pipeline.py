@@ -1,45 +1,93 @@
-"""A user's own scikit-learn classifier or pipeline, opened through skops, which runs no code from the file."""
+"""Serve a user's own scikit-learn classifier or pipeline."""
 
+import importlib
+import reprlib
+import warnings
 from collections.abc import Sequence
-from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from pipeline.arrays import Floats
-from pipeline.messages import Input, class_name, class_names
+from pipeline.daily.linear import class_scores
+from pipeline.daily.skops_file import open_classifier
+from pipeline.errors import PriorflowError
+from pipeline.messages import Cell, Input, class_name, class_names
+
+# The rounding of a matrix product depends on its shape, so the pipeline always sees this many rows.
+_BLOCK = 128
 
 
-class UserPipeline(msgspec.Struct, frozen=True, dict=True, tag="scikit-learn"):
-    classes: tuple[str, ...]
+class SavedPipeline(msgspec.Struct, frozen=True, tag="scikit-learn"):
     archive: bytes  # the skops file
-    trusted: tuple[str, ...]
 
-    @classmethod
-    def load(cls, path: Path, trusted: Sequence[str]) -> "UserPipeline":
-        archive = path.read_bytes()
-        estimator = _open(archive, trusted)
-        return cls(
-            class_names([class_name(name) or "" for name in estimator.classes_.tolist()]), archive, tuple(trusted)
-        )
+
+class UserPipeline:
+    """Gives the estimator what it was fitted on: a DataFrame with its columns, an array, or texts or dicts."""
+
+    def __init__(self, archive: bytes, origin: str, trusted: Sequence[str], trust_trees: bool) -> None:
+        self._archive = archive
+        self._estimator = estimator = open_classifier(archive, origin, trusted, trust_trees)
+        self.classes = class_names([class_name(name) or "" for name in np.asarray(estimator.classes_).tolist()])
+        self._names: list[str] = list(getattr(estimator, "feature_names_in_", ()))
+        self._width: int | None = getattr(estimator, "n_features_in_", None)
+        # Threads would add up a forest's trees in any order.
+        estimator.set_params(**{name: None for name in estimator.get_params() if name.split("__")[-1] == "n_jobs"})
+        try:
+            self._pandas: Any = importlib.import_module("pandas") if self._names else None
+        except ImportError:
+            raise PriorflowError(f"{origin} was fitted on a DataFrame; run: pip install pandas") from None
 
     def check(self, input: Input) -> None:
-        self.scores([input])
+        if self._width is None:
+            return
+        if self._names and isinstance(input, dict):
+            if not any(name in input for name in self._names):
+                raise PriorflowError(f"the message has none of the pipeline's features, {reprlib.repr(self._names)}")
+        elif (1 if isinstance(input, str) else len(input)) != self._width:
+            given = "text" if isinstance(input, str) else f"{len(input)} features"
+            raise PriorflowError(f"the message has {given}, but the pipeline takes {self._width} features")
 
     def scores(self, inputs: Sequence[Input]) -> Floats:
-        return np.vstack([self._estimator.predict_proba([input]) for input in inputs])
+        """Raises PriorflowError if the pipeline fails on any of the inputs."""
+        scores = np.empty((len(inputs), len(self.classes)))
+        for start in range(0, len(inputs), _BLOCK):
+            block = list(inputs[start : start + _BLOCK])
+            filler = "" if self._width is None and isinstance(block[0], str) else block[0]
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    padded = self._score_block(block + [filler] * (_BLOCK - len(block)))
+                scores[start : start + _BLOCK] = padded[: len(block)]
+            except Exception as error:  # the user's pipeline may raise anything
+                cause = str(error).partition("\n")[0][:300]
+                raise PriorflowError(f"the pipeline cannot score the message: {cause}") from None
+        if not np.isfinite(scores).all():
+            raise PriorflowError("the pipeline gave the message a score that is not a number")
+        return scores
 
     def to_bytes(self) -> bytes:
-        return msgspec.msgpack.encode(self)
+        return msgspec.msgpack.encode(SavedPipeline(self._archive))
 
-    @cached_property
-    def _estimator(self) -> Any:
-        return _open(self.archive, self.trusted)
+    def _score_block(self, block: list[Input]) -> Floats:
+        if self._width is None:
+            return self._predict(block)
+        table = np.array([[np.nan if cell is None else cell for cell in self._cells(input)] for input in block], object)
+        if not self._names:
+            return self._predict(table if any(isinstance(cell, str) for cell in table.flat) else table.astype(float))
+        frame = self._pandas.DataFrame(table, columns=self._names, dtype=object)
+        try:
+            return self._predict(frame.infer_objects())
+        except (TypeError, ValueError):  # a column of text that is empty in this block was taken for numbers
+            return self._predict(frame)
 
+    def _cells(self, input: Input) -> list[Cell]:
+        if isinstance(input, dict):
+            return [input.get(name) for name in self._names] if self._names else list(input.values())
+        return [input] if isinstance(input, str) else input
 
-def _open(archive: bytes, trusted: Sequence[str]) -> Any:
-    import skops.io
-
-    return skops.io.loads(archive, trusted=list(trusted))
+    def _predict(self, table: Any) -> Floats:
+        if hasattr(self._estimator, "predict_proba"):
+            return np.asarray(self._estimator.predict_proba(table), float)
+        margins = np.asarray(self._estimator.decision_function(table), float)
+        return class_scores(margins.reshape(len(margins), -1), len(self.classes))
