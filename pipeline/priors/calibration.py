@@ -7,60 +7,134 @@ import numpy as np
 
 from pipeline.arrays import Floats, Ints
 from pipeline.errors import PriorflowError
-from pipeline.priors.link import DEEPEST, KNOTS, SEGMENTS
+from pipeline.priors.cells import BANDS, GROUPS, count_cells, sum_rows
+from pipeline.priors.link import SEGMENTS, apply_link, first_bad_row
+from pipeline.priors.link_fitting import fit_link
+
+SMALLEST_PRIOR = 1e-6
+FORMAT = 1
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
     training_prior: Floats
-    slopes: Floats
-    scales: Floats
-    unseen: tuple[int, ...] = ()  # columns of classes that the holdout lacked
+    slopes: Floats  # of the calibrating function in link.py
+    scales: Floats  # exp(bias) / training prior
+    edges: Floats  # (group, edge): the bands of cells.py
+    cell_counts: Floats  # (cell, class): the reference that trust compares a stream with
+    confusion: Floats  # (predicted class, true class): counts; no rows if there was neither holdout nor sample
+    unseen: tuple[int, ...]  # columns of classes without an example. The user must be told: they are not tracked
+
+    def ratios(self, scores: Floats) -> Floats:
+        """Return calibrated scores over the training prior, up to a factor per row: the classes' likelihoods."""
+        return _linked(scores, self.slopes, self.scales)
 
     def to_bytes(self) -> bytes:
-        return msgspec.msgpack.encode(
-            [self.training_prior.tolist(), self.slopes.tolist(), self.scales.tolist(), self.unseen]
-        )
+        arrays = (self.training_prior, self.slopes, self.scales, self.edges, self.cell_counts, self.confusion)
+        return msgspec.msgpack.encode([FORMAT, [array.astype("<f8").tobytes() for array in arrays], self.unseen])
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Calibration":
-        prior, slopes, scales, unseen = msgspec.msgpack.decode(data)
-        return cls(np.array(prior), np.array(slopes), np.array(scales), tuple(unseen))
-
-
-def assume_calibrated(training_prior: Floats, sample: Floats | None = None) -> Calibration:
-    prior = np.maximum(np.asarray(training_prior, float), 1e-6)
-    prior /= prior.sum()
-    return Calibration(prior, np.ones(SEGMENTS), 1 / prior)
+        try:
+            version, buffers, unseen = msgspec.msgpack.decode(data, type=tuple[int, list[bytes], tuple[int, ...]])
+            if version != FORMAT:
+                raise ValueError(f"its format is {version}, and this release reads {FORMAT}")
+            prior, slopes, scales, edges, counts, confusion = (np.frombuffer(raw, "<f8").copy() for raw in buffers)
+            classes, groups = len(prior), min(len(prior), GROUPS)
+            # Compiled code checks no bounds, so every shape is proved here.
+            if len(confusion) not in (0, classes**2) or not set(unseen) < set(range(classes)):
+                raise ValueError("its parts disagree on the number of classes")
+            if not all((np.isfinite(array) & (array > 0)).all() for array in (prior, slopes, scales)):
+                raise ValueError("it holds impossible values")
+            return cls(
+                prior,
+                slopes.reshape(SEGMENTS),
+                scales.reshape(classes),
+                edges.reshape(groups, BANDS - 1),
+                counts.reshape(groups * BANDS, classes),
+                confusion.reshape(-1, classes),
+                unseen,
+            )
+        except (ValueError, msgspec.DecodeError) as error:
+            raise PriorflowError(f"Cannot read the calibration: {error}. Fit the model again.") from error
 
 
 def fit_calibration(scores: Floats, labels: Ints, weights: Floats | None = None) -> Calibration:
-    from scipy.optimize import minimize
-
+    """Calibrate on scores that the classifier gave to examples it was not trained on. Weights count as rows."""
+    scores = checked_scores(scores)
     rows, classes = scores.shape
-    weights = np.ones(rows) if weights is None else weights
-    counts = np.bincount(labels, weights, classes)
-    if np.count_nonzero(counts) < 2:
+    labels = np.array(labels, np.int64)
+    weights = np.ones(rows) if weights is None else np.array(weights, np.float64)
+    if labels.shape != (rows,) or ((labels < 0) | (labels >= classes)).any():
+        raise PriorflowError(f"The holdout needs a label from 0 to {classes - 1} for each of its {rows} rows.")
+    if weights.shape != (rows,) or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise PriorflowError(f"The holdout needs a finite weight of 0 or more for each of its {rows} rows.")
+    examples = np.bincount(labels, weights, classes)
+    if np.count_nonzero(examples) < 2:
         raise PriorflowError("The holdout has fewer than two classes. Give labelled examples of at least two.")
-    depth = -np.log(np.maximum(scores / scores.max(axis=1, keepdims=True), DEEPEST))
-    spans = np.clip(depth[..., None], KNOTS[:-1], KNOTS[1:]) - KNOTS[:-1]
 
-    def posterior(theta: Floats) -> Floats:
-        odds = np.exp(theta[SEGMENTS:] - np.einsum("nkj,j->nk", spans, theta[:SEGMENTS]))
-        return odds / odds.sum(axis=1, keepdims=True)  # type: ignore[no-any-return]
+    slopes, biases = fit_link(scores, labels, weights)
+    calibrated = _normalised(_linked(scores, slopes, np.exp(biases)))
+    memberships = calibrated * weights[:, None]
+    # The mean calibrated score, unlike the labels' shares, is the exact prior at which EM rests on the holdout.
+    prior = _floored(memberships.sum(axis=0))
+    scales = np.exp(biases) / prior
+    confusion = np.bincount(calibrated.argmax(axis=1) * classes + labels, weights, classes**2)
+    return Calibration(
+        prior,
+        slopes,
+        scales,
+        *count_cells(_linked(scores, slopes, scales), memberships),
+        confusion.reshape(classes, classes).astype(np.float64),
+        tuple(np.flatnonzero(examples == 0).tolist()),
+    )
 
-    def loss(theta: Floats) -> tuple[float, Floats]:
-        error = posterior(theta)
-        value = -(weights * np.log(error[np.arange(rows), labels])).sum()
-        error[np.arange(rows), labels] -= 1
-        error *= weights[:, None]
-        away = theta - start
-        return value + (away**2).sum() / 2, away + np.r_[-np.einsum("nkj,nk->j", spans, error), error.sum(axis=0)]
 
-    start = np.r_[np.ones(SEGMENTS), np.zeros(classes)]
-    bounds = [(0.01, 8)] * SEGMENTS + [(-20, 20)] * classes
-    theta = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
-    prior = np.maximum(np.average(posterior(theta), axis=0, weights=weights), 1e-6)
-    prior /= prior.sum()
-    unseen = tuple(np.flatnonzero(counts == 0).tolist())
-    return Calibration(prior, theta[:SEGMENTS].copy(), np.exp(theta[SEGMENTS:]) / prior, unseen)
+def assume_calibrated(training_prior: Floats, sample: Floats | None = None) -> Calibration:
+    """Take the scores as they are. `sample` holds unlabelled scores from a time when that prior held."""
+    shares = np.array(training_prior, np.float64)
+    if shares.ndim != 1 or not (np.isfinite(shares) & (shares >= 0)).all() or not shares.any():
+        raise PriorflowError(
+            f"The training prior {np.array2string(shares, threshold=10)} is not a class mix. "
+            "Give a share of 0 or more for each class, not all 0."
+        )
+    prior, slopes, classes = _floored(shares), np.ones(SEGMENTS), len(shares)
+    sample = np.empty((0, classes)) if sample is None else checked_scores(sample, classes)
+    memberships = _normalised(sample)
+    return Calibration(
+        prior,
+        slopes,
+        1 / prior,
+        *count_cells(_linked(sample, slopes, 1 / prior), memberships),
+        sum_rows(memberships, sample.argmax(axis=1), classes if len(sample) else 0),
+        tuple(np.flatnonzero(shares == 0).tolist()),
+    )
+
+
+def checked_scores(scores: Floats, classes: int | None = None) -> Floats:
+    """Return the scores as compiled code takes them, or say which row is not a classifier's probabilities."""
+    scores = np.require(scores, np.float64, "CW")
+    if scores.ndim != 2 or scores.shape[1] < 1 or classes not in (None, scores.shape[1]):
+        expected = f"each of the {classes} classes" if classes else "each class"
+        raise PriorflowError(f"The scores have shape {scores.shape}. Give rows with a column for {expected}.")
+    row = first_bad_row(scores)
+    if row >= 0:
+        raise PriorflowError(
+            f"Row {row} of the scores is {np.array2string(scores[row], threshold=10)}. "
+            "Give probabilities, not logits: finite, none negative, not all zero."
+        )
+    return scores
+
+
+def _linked(scores: Floats, slopes: Floats, scales: Floats) -> Floats:
+    out = np.empty(scores.shape)
+    apply_link(scores, slopes, scales, out)
+    return out
+
+
+def _normalised(rows: Floats) -> Floats:
+    return np.divide(rows, rows.sum(axis=-1, keepdims=True), dtype=np.float64)
+
+
+def _floored(shares: Floats) -> Floats:
+    return _normalised(np.maximum(_normalised(shares), SMALLEST_PRIOR))

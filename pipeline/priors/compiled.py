@@ -28,7 +28,7 @@ def step(function: Function) -> Function:
 
 
 def _cached(function: Function, **options: bool) -> Function:
-    # numba notices edits to a function's own file only. Naming the cache after the folder covers its callees too.
+    # numba notices edits to a function's own file only. A name that changes with its neighbours covers its callees.
     function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename).parent):08x}"
     options |= {"nogil": True, "no_cfunc_wrapper": True}
     try:
@@ -39,5 +39,5 @@ def _cached(function: Function, **options: bool) -> Function:
 
 @cache
 def _checksum(folder: Path) -> int:
-    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return zlib.crc32(b"".join(source for source in sources if b"priors.compiled import" in source))
+    paths = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
+    return zlib.crc32(b"".join(path.read_bytes() for path in paths))

@@ -1,67 +1,41 @@
 """Choose a tracker by name."""
 
-from typing import NamedTuple
-
-import numpy as np
-
-from pipeline.arrays import Floats, Ints
+from pipeline.errors import PriorflowError
+from pipeline.priors.adaptive.tracker import Adaptive
+from pipeline.priors.base import Estimate, Tracked, Tracker
+from pipeline.priors.baselines import BatchEM, ConfusionMatrix, TransferEM, Unadjusted
 from pipeline.priors.calibration import Calibration
-from pipeline.priors.compiled import kernel
-from pipeline.priors.link import likelihood_ratios
-from pipeline.settings import Settings
+from pipeline.settings import TRACKERS, Settings
 
+__all__ = ["Estimate", "Tracked", "Tracker", "make_tracker"]
 
-class Tracked(NamedTuple):
-    probabilities: Floats
-    priors: Floats
-    chosen: Ints
-
-
-class Estimate(NamedTuple):
-    prior: Floats
-    low: Floats | None = None
-    high: Floats | None = None
-    trust: float = 1.0
-    change_points: int = 0
-    last_change_event: int | None = None
-    last_change_time: float | None = None
-
-
-@kernel
-def _online_em(prior: Floats, rate: float, labels: Ints, ratios: Floats, priors: Floats) -> None:
-    for i in range(len(labels)):
-        total = 0.0
-        for k in range(len(prior)):
-            priors[i, k] = prior[k]
-            ratios[i, k] *= prior[k]
-            total += ratios[i, k]
-        for k in range(len(prior)):
-            ratios[i, k] /= total
-            if labels[i] < 0:
-                prior[k] = max(prior[k] + rate * (ratios[i, k] - prior[k]), 1e-12)
-
-
-class Tracker:
-    def __init__(self, calibration: Calibration, rate: float) -> None:
-        self.calibration = calibration
-        self.rate = rate
-
-    def start(self) -> Floats:
-        return self.calibration.training_prior.copy()
-
-    def run(self, state: Floats, scores: Floats, times: Floats, labels: Ints) -> Tracked:
-        probabilities, priors = np.empty(scores.shape), np.empty(scores.shape)
-        likelihood_ratios(scores, self.calibration.slopes, self.calibration.scales, probabilities)
-        _online_em(state, self.rate, labels, probabilities, priors)
-        return Tracked(probabilities, priors, probabilities.argmax(axis=1))
-
-    def estimate(self, state: Floats) -> Estimate:
-        return Estimate(state.copy())
-
-    def resume(self, old: "Tracker", old_state: Floats, columns: Ints) -> Floats:
-        prior = np.where(columns >= 0, old.estimate(old_state).prior[columns], self.calibration.training_prior)
-        return prior / prior.sum() if self.rate else self.start()
+TRANSFER_WINDOW = 8
+BATCH_WINDOW = 256
+LARGEST_WINDOW = 100_000
 
 
 def make_tracker(settings: Settings, calibration: Calibration, positive: int | None = None) -> Tracker:
-    return Tracker(calibration, 0.0 if settings.tracker == "none" else settings.forgetting)
+    """`positive` is the column of the class whose F1 counts, if that is the objective."""
+    window, forgetting = settings.window, float(settings.forgetting)
+    if window is not None and not 1 <= window <= LARGEST_WINDOW:
+        raise PriorflowError(f"The window is {window}. Give a number of events from 1 to {LARGEST_WINDOW:,}.")
+    if not 0 < forgetting <= 1:
+        raise PriorflowError(f"The forgetting factor is {forgetting}. Give a number above 0 and at most 1.")
+    if settings.objective != "f1":
+        positive = None
+    if positive is not None and not 0 <= positive < len(calibration.training_prior):
+        raise PriorflowError(f"The positive class is column {positive}, which the scores do not have.")
+    match settings.tracker:
+        case "adaptive":
+            return Adaptive(calibration, positive)
+        case "none":
+            return Unadjusted(calibration, positive)
+        case "oem":
+            return TransferEM(calibration, positive, 1, forgetting)
+        case "transfer":
+            return TransferEM(calibration, positive, window or TRANSFER_WINDOW, forgetting)
+        case "bem":
+            return BatchEM(calibration, positive, window or BATCH_WINDOW)
+        case "confusion":
+            return ConfusionMatrix(calibration, positive, window or BATCH_WINDOW)
+    raise PriorflowError(f"There is no tracker {settings.tracker!r}. Choose from {', '.join(TRACKERS)}.")

@@ -1,0 +1,86 @@
+"""Learn from a labelled row: find the prior that held at its time, then teach trust, calibration and the experts."""
+
+import numpy as np
+
+from pipeline.arrays import Floats
+from pipeline.priors.adaptive.corrections import FORGIVENESS, PATIENCE, correct, learn_correction, share_out, take_logs
+from pipeline.priors.adaptive.experts import learn_label
+from pipeline.priors.adaptive.history import locate
+from pipeline.priors.adaptive.layout import OPINIONS, TICK, Record, Records
+from pipeline.priors.adaptive.trust import shrunk
+from pipeline.priors.compiled import step
+
+TRUST_PRIOR = np.array([0.94, 0.02, 0.02, 0.02])  # for: the unlabelled test's trust, 0, a half, 1
+RELEVANCES = np.array([1.0, 0.0, 1 / 3, 2 / 3])
+RELEVANCE_PRIOR = np.full(OPINIONS, 1 / OPINIONS)
+SWITCH_RATE = 0.01  # per label
+
+
+@step
+def _opinion(j: int, unlabelled_trust: float) -> float:
+    return unlabelled_trust if j == 0 else (j - 1) / 2
+
+
+@step
+def _pooled_trust(head: Record, unlabelled_trust: float) -> float:
+    """Labels have a say as far as they have overturned the unlabelled test, which is otherwise left alone."""
+    trust = 0.0
+    for j in range(OPINIONS):
+        trust += head.trust_weight[j] * _opinion(j, unlabelled_trust)
+    say: float = max(1 - head.trust_weight[0] / TRUST_PRIOR[0], 0.0)
+    return min(unlabelled_trust + say * (trust - unlabelled_trust), 1.0)
+
+
+@step
+def update_trust(head: Record) -> None:
+    if head.label_event >= 0 and head.events - head.label_event > PATIENCE:
+        share_out(head.trust_weight, TRUST_PRIOR, TICK / PATIENCE)
+    head.trust = _pooled_trust(head, head.unlabelled_trust)
+
+
+@step
+def _recall(classes: Records, slot: int, relevance: float, trust: float, prior: Floats) -> None:
+    for k in range(len(classes)):
+        one = classes[k]
+        estimate = one.estimate if slot < 0 else one.snapshot[slot]
+        prior[k] = shrunk(one, one.usual + relevance * (estimate - one.usual), trust)
+
+
+@step
+def _chance(prior: Floats, ratios: Floats, label: int) -> float:
+    total = 0.0
+    for k in range(len(prior)):
+        total += prior[k] * ratios[k]
+    return float(prior[label] * ratios[label] / total + FORGIVENESS)
+
+
+@step
+def learn_example(
+    head: Record, classes: Records, ratios: Floats, label: int, time: float, rows: Floats, work: Record
+) -> None:
+    logs, corrected, prior = rows[1], rows[2], rows[3]
+    take_logs(ratios, logs)
+    correct(head, classes, logs, corrected)
+    slot, age, exact = locate(head, time)
+    unlabelled_trust = head.unlabelled_trust if slot < 0 else head.snapshot_trust[slot]
+    trust = _pooled_trust(head, unlabelled_trust)
+    relevance = 1.0
+    if exact:
+        for j in range(OPINIONS):
+            _recall(classes, slot, relevance, _opinion(j, unlabelled_trust), prior)
+            head.trust_weight[j] *= _chance(prior, corrected, label)
+        share_out(head.trust_weight, TRUST_PRIOR, SWITCH_RATE)
+    else:
+        # The estimate at hand may be of another time than the label, so a bad fit says nothing against trust.
+        # It shows how far to fall back on the stream's usual prior.
+        relevance = 0.0
+        for j in range(OPINIONS):
+            relevance += head.relevance_weight[j] * RELEVANCES[j]
+            _recall(classes, slot, RELEVANCES[j], trust, prior)
+            head.relevance_weight[j] *= _chance(prior, corrected, label)
+        share_out(head.relevance_weight, RELEVANCE_PRIOR, SWITCH_RATE)
+    _recall(classes, slot, relevance, trust, prior)
+    learn_correction(head, classes, logs, prior, label, time, corrected)
+    if classes[label].tracked:
+        learn_label(head, classes, ratios, label, age, relevance, work)
+    update_trust(head)

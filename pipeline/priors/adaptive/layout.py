@@ -1,0 +1,98 @@
+"""How a stream's state is laid out: one HEAD record, one CLASS record per class, then trust's table.
+
+Records give compiled loops fixed strides and lengths, so they run on vector units. Saved states are these bytes:
+a change here needs a new state version.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from pipeline.priors.cells import MOST_CELLS
+
+Record = Any  # numba reads a record's fields as attributes, which type checkers cannot follow
+Records = Any
+
+TICK = 8  # events between two updates of the slow parts
+NO_TIME = -1e300  # stands for a missing time, so that a state holds finite numbers only
+
+# Experts, by position. Each is a Dirichlet belief about the prior.
+JUMPS = 12  # from 0: "the prior last jumped at such a time"
+REGIMES = 4  # "the prior is back at an earlier value"
+FIRST_REGIME = JUMPS
+CYCLES = 3  # "the prior depends on the time of day or week"; two experts each, for the knots before and after now
+FIRST_CYCLE = FIRST_REGIME + REGIMES
+DRIFTS = 10  # "the prior wanders at such a speed", some with a trend
+FIRST_DRIFT = FIRST_CYCLE + 2 * CYCLES
+EXPERTS = FIRST_DRIFT + DRIFTS
+
+CYCLE_KNOTS = (6, 24, 42)
+KNOTS = sum(CYCLE_KNOTS)
+SNAPSHOTS = 64
+CORRECTIONS = 4  # the first is "no correction"
+OPINIONS = 4  # on how far to trust
+
+HEAD = np.dtype(
+    [
+        # experts.py
+        ("weight", "f8", EXPERTS),
+        ("gain", "f8", EXPERTS),  # 1 / (concentration + 1): the step that an event makes
+        ("events", "f8"),
+        ("time", "f8"),  # of the latest event
+        # jumps.py
+        ("born", "f8", JUMPS),
+        ("jumps_before", "f8", JUMPS),
+        ("exposure", "f8"),
+        ("change_points", "f8"),
+        ("change_event", "f8"),
+        ("change_time", "f8"),
+        # regimes.py and cycles.py
+        ("regime_use", "f8", REGIMES),
+        ("knot", "f8", CYCLES),
+        ("knot_gain", "f4", KNOTS),
+        # trust.py
+        ("recent_cells", "f4", (2, MOST_CELLS)),
+        ("tick_odds", "f8", 3),
+        ("evidence", "f8", 3),
+        ("evidence_events", "f8"),
+        ("unlabelled_trust", "f8"),
+        ("trust", "f8"),
+        # history.py
+        ("snapshot_time", "f8", SNAPSHOTS),
+        ("snapshot_trust", "f4", SNAPSHOTS),
+        # labels.py and corrections.py
+        ("trust_weight", "f8", OPINIONS),
+        ("relevance_weight", "f8", OPINIONS),
+        ("correction_weight", "f8", CORRECTIONS),
+        ("slope", "f4", (3, CORRECTIONS)),
+        ("slope_variance", "f4", CORRECTIONS),
+        ("applied_slope", "f8"),
+        ("pending_time", "f8"),
+        ("label_event", "f8"),  # events before the latest label, or -1
+    ]
+)
+
+CLASS = np.dtype(
+    [
+        ("mean", "f8", EXPERTS),
+        ("trained", "f8"),  # the training prior
+        ("tracked", "f8"),  # 0 for a class that the holdout lacked, otherwise 1
+        ("centre", "f8"),  # the mean of a prior about which nothing is known
+        ("estimate", "f8"),  # the experts' weighted mean
+        ("usual", "f8"),  # the long-run mean of the prior used
+        ("velocity", "f8", DRIFTS),
+        ("previous", "f8", DRIFTS),
+        ("knot_mean", "f4", KNOTS),
+        ("snapshot", "f4", SNAPSHOTS),
+        ("bias", "f4", (3, CORRECTIONS)),
+        ("bias_variance", "f4", CORRECTIONS),
+        ("applied_bias", "f8"),
+    ]
+)
+
+# Scratch space, which is not saved.
+WORK = np.dtype([(name, "f8", EXPERTS) for name in ("fit", "share", "doubt", "spread")])
+
+HEAD_SIZE = HEAD.itemsize // 8
+CLASS_SIZE = CLASS.itemsize // 8
+WORK_SIZE = WORK.itemsize // 8

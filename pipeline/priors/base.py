@@ -1,0 +1,98 @@
+"""What every tracker offers."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.arrays import Floats, Ints
+from pipeline.errors import PriorflowError
+from pipeline.priors.calibration import Calibration
+from pipeline.priors.decision import EVENTS, HEADER, decide
+
+
+class Tracked(NamedTuple):
+    """For a labelled row, these hold what would have been predicted before learning from it."""
+
+    probabilities: Floats  # (row, class)
+    priors: Floats  # (row, class), from earlier rows only
+    chosen: Ints
+
+
+class Estimate(NamedTuple):
+    prior: Floats
+    low: Floats | None = None  # the 90% credible interval, for trackers that have one
+    high: Floats | None = None
+    trust: float = 1.0
+    change_points: int = 0
+    last_change_event: int | None = None  # how many events came before it was detected
+    last_change_time: float | None = None
+
+
+class Tracker(ABC):
+    """Adjusts scores to a stream's class mix. It holds no stream's state, so one tracker serves many streams.
+
+    A state is one flat array: the decision's header, then the tracker's own body.
+    """
+
+    def __init__(self, calibration: Calibration, positive: int | None) -> None:
+        self.calibration = calibration
+        self.classes = len(calibration.training_prior)
+        self.positive = -1 if positive is None else positive
+
+    def start(self) -> Floats:
+        return self._first_state.copy()
+
+    def run(self, state: Floats, scores: Floats, times: Floats, labels: Ints) -> Tracked:
+        """Predict each row, then learn from it, changing `state`.
+
+        Scores are finite, not negative and not all zero in a row. A time may be NaN. An event's label is -1.
+        """
+        rows = len(labels)
+        if scores.shape != (rows, self.classes) or len(times) != rows or len(state) != len(self._first_state):
+            raise PriorflowError(
+                f"Scores of shape {scores.shape}, {len(times)} times, {rows} labels and a state of {len(state)} "
+                f"numbers do not fit this tracker of {self.classes} classes. Use a state that it started."
+            )
+        probabilities = self.calibration.ratios(np.ascontiguousarray(scores))
+        priors, chosen = np.empty(scores.shape), np.empty(rows, np.int64)
+        labels = np.ascontiguousarray(labels)
+        self._track(state[HEADER:], probabilities, np.ascontiguousarray(times), labels, priors)
+        decide(state, probabilities, labels, self.positive, chosen)
+        return Tracked(probabilities, priors, chosen)
+
+    def estimate(self, state: Floats) -> Estimate:
+        return self._estimate(state[HEADER:])
+
+    def resume(self, old: "Tracker", old_state: Floats, columns: Ints) -> Floats:
+        """Return a state that carries on from another tracker's. Class k was its column `columns[k]`, or -1 if new."""
+        state = self.start()
+        state[EVENTS] = old_state[EVENTS]
+        if self.positive >= 0 and columns[self.positive] == old.positive:
+            state[:HEADER] = old_state[:HEADER]
+        self._carry_over(state, old, old_state, columns)
+        return state
+
+    def _rearranged(self, shares: Floats, columns: Ints) -> Floats:
+        """Put distributions over the old classes, one per column, in the new order. New classes enter as trained."""
+        trained = self.calibration.training_prior.reshape(-1, *[1] * (shares.ndim - 1))
+        moved = np.where((columns >= 0).reshape(trained.shape), shares[columns], trained)
+        return np.divide(moved, moved.sum(axis=0), dtype=np.float64)
+
+    @cached_property
+    def _first_state(self) -> Floats:
+        return np.concatenate([np.zeros(HEADER), self._first_body()])
+
+    @abstractmethod
+    def _first_body(self) -> Floats: ...
+
+    @abstractmethod
+    def _track(self, body: Floats, ratios: Floats, times: Floats, labels: Ints, priors: Floats) -> None:
+        """Turn each row of likelihood ratios into probabilities, in place, and write the prior that was used."""
+
+    @abstractmethod
+    def _estimate(self, body: Floats) -> Estimate: ...
+
+    @abstractmethod
+    def _carry_over(self, state: Floats, old: "Tracker", old_state: Floats, columns: Ints) -> None: ...
