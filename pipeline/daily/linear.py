@@ -44,7 +44,8 @@ class LinearClassifier(msgspec.Struct, frozen=True, tag="linear"):
             if self.squares:
                 rows = with_squares(rows)
             if self.voter_classes:
-                rows = with_votes(rows, _matrix(self.voter_weights, sum(self.voter_classes)), self.voter_classes)
+                votes = cast_votes(rows, _matrix(self.voter_weights, sum(self.voter_classes)), self.voter_classes)
+                rows = with_votes(rows, votes, self.voter_classes)
             scores[start : start + _ROWS_AT_ONCE] = class_scores(self._margins(rows), len(self.classes))
         return scores
 
@@ -83,10 +84,15 @@ def with_squares(rows: Rows) -> Rows:
     return rows.beside(rows._replace(values=rows.values**2))
 
 
-def with_votes(rows: Rows, weights: Singles, classes: Sequence[int]) -> Rows:
+def cast_votes(rows: Rows, weights: Singles, classes: Sequence[int]) -> Ints:
+    """The (row, model) predictions of models whose weights stand side by side, with this many classes each."""
+    outputs = np.split(margins(rows, weights), np.cumsum(classes)[:-1], axis=1)
+    return np.stack([output.argmax(axis=1) for output in outputs], axis=1)
+
+
+def with_votes(rows: Rows, votes: Ints, classes: Sequence[int]) -> Rows:
     """Add each model's prediction as binary features: one for two classes, else one per class."""
-    outputs, firsts = margins(rows, weights), np.cumsum([0, *classes])
-    votes = np.stack([part.argmax(axis=1) for part in np.split(outputs, firsts[1:-1], axis=1)], axis=1)
+    firsts = np.cumsum([0, *classes])
     values = (votes > 0) | (np.array(classes) > 2)
     return rows.beside(even_rows(votes + firsts[:-1], values.astype(float), int(firsts[-1])))
 

@@ -9,7 +9,15 @@ import numpy as np
 
 from pipeline.arrays import Floats, Ints
 from pipeline.daily.days import Sample
-from pipeline.daily.linear import LinearClassifier, deal_folds, fit_encoder, number_classes, pack, with_votes
+from pipeline.daily.linear import (
+    LinearClassifier,
+    cast_votes,
+    deal_folds,
+    fit_encoder,
+    number_classes,
+    pack,
+    with_votes,
+)
 from pipeline.daily.rows import Rows, Singles, softmax
 from pipeline.daily.svm import margins, one_against_rest
 from pipeline.priors.calibration import Calibration, assume_calibrated
@@ -34,7 +42,7 @@ def fit_paper(recent: Sequence[Sample], past: Sequence[Sample] = ()) -> tuple[Li
     voter_weights = b""
     if past:
         matrices = [one_against_rest(day, own, len(names)) for day, (names, own) in zip(past_rows, voters, strict=True)]
-        rows = with_votes(rows, np.hstack(matrices), voter_classes)
+        rows = with_votes(rows, cast_votes(rows, np.hstack(matrices), voter_classes), voter_classes)
         voter_weights = pack(np.hstack(matrices))
     held_out = _held_out_margins(rows, labels, len(classes))
     temperature = min(_TEMPERATURES, key=lambda factor: _log_loss(held_out, labels, factor))

@@ -51,11 +51,6 @@ def find_terms(texts: Sequence[str], rich: bool) -> Terms:
     return Terms(*_scan(characters, lengths, _kinds(128 if joined.isascii() else _LAST), rich))
 
 
-def word_hash(word: str) -> int:
-    """The hash of a text's last term: for a single word, its own."""
-    return int(find_terms([word], rich=False).hashes[-1])
-
-
 def _fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text[:LONGEST_TEXT]).casefold()[:LONGEST_TEXT]
 
