@@ -40,7 +40,7 @@ _LABELS_OPTION = {
     "labels": {
         "type": click.Choice(LABEL_USES),
         "help": "A file's labels: hide them, send each after its row, or let labelled rows teach and get no "
-        "prediction.  [default: teach for messages; for a table, hide, or after if there is no model]",
+        "prediction.  [default: teach for messages; for a table, hide, or after if `predict` has no model]",
     }
 }
 _STORY_OPTIONS = {
@@ -59,13 +59,17 @@ _TRAFFIC_OPTIONS = {
     "period": {"type": AT_LEAST_ONE, "default": Traffic.period, "help": "synthetic: a stream's events per day."},
     "separation": {"type": _Number(0, 100), "default": Traffic.separation, "help": "synthetic: between classes."},
     "emit": {"type": click.Choice(["scores", "features"]), "default": Traffic.emit, "help": "synthetic: the input."},
-    "late_labels": {"type": _Number(0, 1), "default": 0.0, "help": "synthetic: the share labelled later."},
-    "late_by": {
-        "type": click.IntRange(0, 100_000),
-        "default": Traffic.late_by,
-        "help": "synthetic: events until a late label.",
+    "late_labels": {
+        "type": _Number(0, 1),
+        "default": 0.0,
+        "help": "synthetic, evaluate file: the share labelled later.",
     },
-    "holdout_size": {"type": click.IntRange(2, 1_000_000), "help": "synthetic: examples to fit on.  [default: 5000]"},
+    "label_delay": {
+        "type": click.IntRange(0, 100_000),
+        "default": Traffic.label_delay,
+        "help": "synthetic, evaluate file: events until a late label.",
+    },
+    "holdout_size": {"type": click.IntRange(2, 1_000_000), "help": "synthetic, evaluate file: examples to fit on."},
 }
 _RANDOM_OPTIONS = {
     "seed": {"type": click.IntRange(min=0), "default": 0, "help": "Of everything that is drawn at random."},
@@ -85,6 +89,7 @@ _OPTIONS_OF = {
     "rcv1": {"seed", *_STORY_OPTIONS, *_RCV1_OPTIONS},
     "file": {"seed", *_FILE_OPTIONS, *_FIELD_NAMES},
 }
+_EVALUATING_OPTIONS = {"late_labels", "label_delay", "holdout_size"}  # `evaluate file` reads them for itself
 _MOST_REFUSALS_SHOWN = 20
 
 pace_options = bundle(
@@ -111,7 +116,7 @@ def source_options(command: Command | None = None, *, default: str | None = None
     @functools.wraps(command)
     def with_source(kind: str, path: Path | None, fields: Fields, **arguments: Any) -> Any:
         given = {name: arguments.pop(name) for name in options}
-        _refuse_strays(kind, path)
+        _refuse_strays(kind, path, _EVALUATING_OPTIONS if evaluating and kind == "file" else set())
         if kind != "file":
             return command(**arguments, source=_made_source(kind, path, fields, given))
         if evaluating:
@@ -155,10 +160,10 @@ def _add(options: dict[str, Any]) -> Decorator:
     return lambda command: functools.reduce(lambda decorated, add: add(decorated), reversed(added), command)
 
 
-def _refuse_strays(kind: str, path: Path | None) -> None:
+def _refuse_strays(kind: str, path: Path | None, also: set[str]) -> None:
     context = click.get_current_context()
     for name in (*_ALL_OPTIONS, *_FIELD_NAMES):
-        if name not in _OPTIONS_OF[kind] and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+        if name not in _OPTIONS_OF[kind] | also and context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
             owners = " and ".join(source for source, names in _OPTIONS_OF.items() if name in names)
             raise click.UsageError(f"--{name.replace('_', '-')} is for {owners}, not for {kind}")
     if path and kind in ("synthetic", "news"):
@@ -222,6 +227,7 @@ def _file_source(path: Path, fields: Fields, given: dict[str, Any], arguments: d
         _chosen(Spelling, given),
         given["labels"],
         given.get("needs_labels", False),
+        "model" in arguments and not model,
         model.classes if model else (),
         model.classifier.check if model and model.classifier else None,
         functools.cache(say),  # once, however often the file is read

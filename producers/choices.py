@@ -22,7 +22,7 @@ class Traffic:
     separation: float = 1.5  # standard deviations between any two classes' means
     emit: str = "scores"
     late_labels: float = 0.0
-    late_by: int = 200  # a stream's events between an event and its late label
+    label_delay: int = 200  # a stream's events between an event and its late label
     holdout_size: int | None = None
     seed: int = 0
 

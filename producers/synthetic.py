@@ -104,7 +104,7 @@ def _with_late_labels(chunks: Iterator[Chunk], traffic: Traffic) -> Iterator[Chu
         steps = numbers // traffic.streams
         chosen = np.floor((steps + 1) * traffic.late_labels) > np.floor(steps * traffic.late_labels)
         waiting += [
-            (number + traffic.late_by * traffic.streams + 0.5, with_label(event, label), label, prior.copy())
+            (number + traffic.label_delay * traffic.streams + 0.5, with_label(event, label), label, prior.copy())
             for number, event, label, prior in itertools.compress(rows, chosen)
         ]
         due = len(waiting) if sent == traffic.events else bisect.bisect(waiting, sent, key=_position)

@@ -74,7 +74,7 @@ def _file_writer(path: Path) -> Iterator[Send]:
 
 @contextmanager
 def _kafka_sender(cluster: Cluster) -> Iterator[Send]:
-    from pipeline.streaming.clients import Sender
+    from pipeline.streaming.sender import Sender
 
     with Sender(cluster) as sender:
         yield sender.send

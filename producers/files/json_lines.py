@@ -11,7 +11,7 @@ from pipeline.fields import Fields
 from pipeline.foreign import parser
 from pipeline.messages import BadMessage, WireMessage, class_name, decoder
 from producers.files.opening import Lines
-from producers.files.reading import Reading, Rows, Table
+from producers.files.reading import BATCH_CELLS, Reading, Rows, Table, check_width
 from producers.source import Chunk
 from producers.wire import Outgoing
 
@@ -76,8 +76,9 @@ def parsed(blocks: Iterable[Lines], reading: Reading) -> Iterator[tuple[list[int
         yield numbers, messages
 
 
-def flat_table(sample: list[dict[str, Any]], blocks: Iterable[Lines], reading: Reading) -> Table:
+def flat_table(sample: list[dict[str, Any]], blocks: Iterable[Lines], name: str, reading: Reading) -> Table:
     names = list(dict.fromkeys(key for found in sample for key in found))
+    check_width(len(names), name)
 
     def batches() -> Iterator[Rows]:
         for chunk in raw_chunks(blocks):
@@ -90,7 +91,10 @@ def flat_table(sample: list[dict[str, Any]], blocks: Iterable[Lines], reading: R
                     continue
                 numbers.append(number)
                 rows.append(list(map(row.get, names)))
+                if len(rows) * len(names) >= BATCH_CELLS:
+                    yield Rows(numbers, rows)
+                    numbers, rows = [], []
             if rows:
                 yield Rows(numbers, rows)
 
-    return Table(names, batches())
+    return Table(name, names, batches())

@@ -9,6 +9,14 @@ from pipeline.errors import PriorflowError
 from pipeline.fields import Fields
 from producers.choices import Spelling
 
+MAX_COLUMNS = 20_000
+BATCH_CELLS = 50_000
+
+
+def check_width(columns: int, name: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise PriorflowError(f"{name} has over {MAX_COLUMNS:,} columns, which is the limit; keep those that matter")
+
 
 def stop_at(line: int, cause: str) -> None:
     raise PriorflowError(f"line {line}: {cause}")
@@ -21,6 +29,7 @@ class Reading:
     # One of choices.LABEL_USES. Unset, messages keep their meaning (`teach`) and a table's rows are all predicted.
     labels: str | None = None
     needs_labels: bool = False  # then a table's last column is the label, failing a better one
+    learns: bool = False  # there is no model, so a table's labels are all there is to learn from
     model_classes: tuple[str, ...] = ()
     model_check: Callable[[Any], None] | None = None  # raises on input that the model's classifier cannot take
     say: Callable[[str], None] = lambda notice: None  # is told each choice made for the user
@@ -34,6 +43,7 @@ class Rows(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
+    file: str
     names: Sequence[str] | None  # None without a header
-    batches: Iterable[Rows]  # none is empty, and the first is the sample that choices rest on
-    delimiter: str | None = None  # set where every cell is text
+    batches: Iterable[Rows]  # none is empty
+    as_text: bool = False  # every cell is a string, whatever it holds

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pipeline.errors import PriorflowError
+from pipeline.limits import MAX_MESSAGE_BYTES
+from pipeline.messages import too_large
 from producers.files import json_lines
 from producers.files.opening import Lines, as_utf8, is_pipe, name_of, read_blocks, split_lines
 from producers.files.reading import Reading, Table
@@ -37,7 +39,7 @@ def _chunks(path: Path, reading: Reading) -> Iterator[Chunk]:
     if start.startswith(b"PAR1"):
         from producers.files.parquet import parquet_table
 
-        with parquet_table(path, content) as table:
+        with parquet_table(path, content, reading) as table:
             yield from _table_chunks(table, reading)
         return
 
@@ -52,11 +54,11 @@ def _chunks(path: Path, reading: Reading) -> Iterator[Chunk]:
 
         yield from _table_chunks(delimited_table(blocks, name, reading), reading)
     elif not json_lines.holds_messages(sample, reading.fields):
-        yield from _table_chunks(json_lines.flat_table(sample, blocks, reading), reading)
+        yield from _table_chunks(json_lines.flat_table(sample, blocks, name, reading), reading)
     elif json_lines.is_wire_format(reading.fields) and reading.labels in (None, "teach"):
         yield from json_lines.raw_chunks(blocks)
     else:
-        yield from _labelled(json_lines.parsed(blocks, reading), reading.labels or "teach")
+        yield from _labelled(json_lines.parsed(blocks, reading), reading.labels or "teach", reading)
 
 
 def _is_json(head: Lines, objects: int, name: str) -> bool:
@@ -73,10 +75,10 @@ def _table_chunks(table: Table, reading: Reading) -> Iterator[Chunk]:
     from producers.files.tables import table_messages
 
     use, batches = table_messages(table, reading)
-    return _labelled(batches, use)
+    return _labelled(batches, use, reading)
 
 
-def _labelled(batches: Iterable[tuple[Sequence[int], list[Outgoing]]], use: str) -> Iterator[Chunk]:
+def _labelled(batches: Iterable[tuple[Sequence[int], list[Outgoing]]], use: str, reading: Reading) -> Iterator[Chunk]:
     for lines, messages in batches:
         if not messages:
             continue
@@ -92,4 +94,10 @@ def _labelled(batches: Iterable[tuple[Sequence[int], list[Outgoing]]], use: str)
                 for message in ((event,) if label is None else (event, with_label(event, label)))
             ]
             encoded, truth, lines = map(list, zip(*rows, strict=True))
+        if max(map(len, encoded)) > MAX_MESSAGE_BYTES:  # column names and escapes add to a line's size
+            fits = [len(message) <= MAX_MESSAGE_BYTES for message in encoded]
+            for line, message in zip(lines, encoded, strict=True):
+                if len(message) > MAX_MESSAGE_BYTES:
+                    reading.refuse(line, str(too_large(len(message))))
+            encoded, truth, lines = (list(itertools.compress(part, fits)) for part in (encoded, truth, lines))
         yield Chunk(encoded, truth, lines=lines)

@@ -1,0 +1,123 @@
+"""Numbers, labels and empty cells, as people and their spreadsheets write them."""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from pipeline.errors import PriorflowError
+from pipeline.messages import BadMessage, class_name
+
+Column = Sequence[Any]
+
+# What R, pandas, spreadsheets and databases write for no value.
+MISSING = frozenset({"", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "\\N", "?", "NaT"})
+
+_DECORATED = re.compile(r"([-+(]?)\s?[$€£¥]?\s?(-?)([\d.,][\d.,\x27\u2019\s]{0,40}?(?:[eE][-+]?\d+)?)\s?([%$€£¥]?)\)?")
+_SPACED_GROUP = re.compile(r"(?<=\d)[\x27\u2019\s](?=\d{3}(?!\d))")
+_WITH_POINT = re.compile(r"(?:[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+|\d+|(?=\.\d))(?:\.\d*)?(?:[eE][-+]?\d+)?")
+_OTHER_MARKS = str.maketrans(",.", ".,")
+_WHOLE_WITH_COMMA = re.compile(r"(-?\d+),0+")
+_PLAIN_INTEGER = re.compile(r"0|[1-9][0-9]{0,14}")
+
+
+class Ambiguous(PriorflowError):
+    def __init__(self, cell: str, choices: str) -> None:
+        super().__init__(f"{cell.strip()!r} can be read in two ways; give {choices}")
+        self.cell = cell
+
+
+def readings(text: str) -> tuple[float | None, float | None]:
+    """Return the number with a decimal point, and with a decimal comma.
+
+    >>> readings("0,5"), readings("1,234"), readings("$1,234.50"), readings("55%"), readings("blue")
+    ((None, 0.5), (1234.0, 1.234), (1234.5, None), (0.55, 0.55), (None, None))
+    """
+    found = _DECORATED.fullmatch(text.strip().replace("\N{MINUS SIGN}", "-"))
+    if not found:
+        return None, None
+    sign = -1 if found[1] in ("-", "(") or found[2] else 1
+    digits = _SPACED_GROUP.sub("", found[3])
+
+    def read(digits: str) -> float | None:
+        if not _WITH_POINT.fullmatch(digits):
+            return None
+        number = sign * float(digits.replace(",", ""))
+        return float(f"{number / 100:.15g}") if found[4] == "%" else number
+
+    return read(digits), read(digits.translate(_OTHER_MARKS))
+
+
+def is_number(text: str) -> bool:
+    return readings(text) != (None, None)
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """Return the mark that most cells need, or None if all can do with either."""
+    lead = 0
+    for cell in cells:
+        if "," in cell or "." in cell:
+            point, comma = readings(cell)
+            lead += (comma is None) - (point is None)
+            if abs(lead) > 20:
+                break
+    return "point" if lead > 0 else "comma" if lead < 0 else None
+
+
+def values(column: Sequence[str], mark: str | None) -> Column:
+    """Give each cell its own type, so that a row means the same in any file."""
+    with contextlib.suppress(ValueError):
+        if mark != "comma":
+            return list(map(float, column))
+        if "." not in (joined := "\0".join(column)):
+            return list(map(float, joined.replace(",", ".").split("\0", len(column) - 1)))
+    return each_distinct(lambda cell: _value(cell, mark), column)
+
+
+def each_distinct(read: Callable[[Any], Any], column: Column) -> Column:
+    return list(map({cell: read(cell) for cell in dict.fromkeys(column)}.__getitem__, column))
+
+
+def _value(cell: str, mark: str | None) -> float | str | bool | None:
+    text = cell.strip()
+    if text in MISSING:
+        return None
+    if mark != "comma":
+        try:
+            return float(text)
+        except ValueError:
+            pass
+    point, comma = readings(text)
+    if point is None and comma is None:
+        return {"true": True, "false": False}.get(text.lower(), text)
+    if point is None or comma is None or point == comma:
+        return comma if point is None else point
+    if mark is None:
+        raise Ambiguous(cell, "--decimal point or --decimal comma")
+    return point if mark == "point" else comma
+
+
+def unpacked(cell: Any) -> Any:
+    """A list or a map that was saved as text, in JSON's or in Python's quotes."""
+    if isinstance(cell, str) and cell.startswith(("[", "{")):
+        for text in (cell, cell.replace("'", '"')):
+            with contextlib.suppress(msgspec.DecodeError, RecursionError):
+                return msgspec.json.decode(text)
+    return cell
+
+
+def label(cell: Any) -> str | None:
+    text = "" if cell is None else str(cell).strip()
+    whole = _WHOLE_WITH_COMMA.fullmatch(text)
+    try:
+        return None if text in MISSING else class_name(whole[1] if whole else text)
+    except BadMessage:
+        return text  # the engine refuses it, with its line
+
+
+def identifier(cell: str) -> str | int | None:
+    """`7` is a number, and `007` stays as it is."""
+    text = cell.strip()
+    return int(text) if _PLAIN_INTEGER.fullmatch(text) else text or None

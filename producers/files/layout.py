@@ -1,0 +1,130 @@
+"""How a delimited file is laid out: its delimiter, any title above it, and its header."""
+
+import csv
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from producers.files.cells import MISSING, is_number
+from producers.files.times import is_date
+
+Row = list[str]
+
+# In order of preference: commas come late, because they also turn up in numbers.
+_DIALECTS: tuple[dict[str, Any], ...] = (
+    *({"delimiter": delimiter} for delimiter in "\t;|,"),
+    {"delimiter": "\t", "quoting": csv.QUOTE_NONE},
+    {"delimiter": ",", "escapechar": "\\"},
+)
+_SPACES = {"delimiter": " "}
+
+
+class Layout(NamedTuple):
+    dialect: dict[str, Any]
+    width: int
+    header: Row | None  # as written
+    names: Row | None  # one for each cell of a row
+    lines_above: int  # the title's and the header's
+    title: Row | None  # the first row that is passed over
+
+
+def rows_of(lines: Any, dialect: dict[str, Any]) -> Any:
+    return csv.reader(lines, strict=True, skipinitialspace=True, **dialect)
+
+
+def find_layout(lines: Sequence[str], known_names: Collection[str]) -> Layout:
+    """`known_names`, in lower case, are names that show a row to be the header."""
+    dialect = max(_DIALECTS, key=lambda dialect: _agreement(lines, dialect))
+    if _agreement(lines, dialect) <= 0.25:
+        dialect = _SPACES if _agreement(lines, _SPACES) > 0.6 else {"delimiter": ","}
+    ended = [(end, row) for end, row in _sample(lines, dialect) if row]
+    if not ended:
+        return Layout(dialect, 1, None, None, 0, None)
+    rows = [row for _, row in ended]
+    width = _usual_width(rows)
+    body = [row for row in rows[len(rows) // 2 :] if len(row) == width]
+    valued = [
+        column
+        for column, cells in enumerate(zip(*body, strict=True))
+        if (filled := [cell for cell in cells[:20] if cell.strip() not in MISSING])
+        and sum(map(_is_value, filled)) > len(filled) / 2
+    ]
+    top = _top_row(rows, width, valued, known_names)
+    title = rows[0] if top else None
+    first, below = rows[top], [row for row in rows[top + 1 :] if len(row) == width]
+    if not _is_header(first, below, valued, known_names):
+        return Layout(dialect, width, None, None, ended[top - 1][0] if top else 0, title)
+    names = [name.strip() for name in first]
+    if len(names) == width - 1 and any(row[-1].strip() for row in below):
+        names.insert(0, "")  # R writes a row's name first, and no heading for it
+    return Layout(dialect, width, first, (names + [""] * width)[:width], ended[top][0], title)
+
+
+def _sample(lines: Sequence[str], dialect: dict[str, Any]) -> Iterator[tuple[int, Row | None]]:
+    """Yield each row that is not empty, with its last line. A row that breaks the dialect is None."""
+    reader = rows_of(lines, dialect)
+    while True:
+        try:
+            yield from ((reader.line_num, row) for row in reader if any(map(str.strip, row)))
+            return
+        except csv.Error:
+            yield reader.line_num, None
+
+
+def _usual_width(rows: Sequence[Row]) -> int:
+    return Counter(map(len, reversed(rows))).most_common(1)[0][0]
+
+
+def _agreement(lines: Sequence[str], dialect: dict[str, Any]) -> float:
+    """The share of rows that this dialect splits into one same number of cells."""
+    rows = [row for _, row in _sample(lines, dialect)]
+    split = Counter(len(row) for row in rows if row and len(row) > 1)
+    return max(split.values()) / len(rows) if split else 0.0
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or is_date(cell)
+
+
+def _filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _top_row(rows: Sequence[Row], width: int, valued: Sequence[int], known_names: Collection[str]) -> int:
+    """Pass over titles and notes: rows that are mostly empty, or that have a fuller header below them."""
+    fullest = max(_filled(row) for row in rows if len(row) == width)
+    for top, row in enumerate(rows[:-1]):
+        following = rows[top + 1]
+        fits = len(row) == width or (len(row) == width - 1 and len(row) > 1) or _filled(row) == width
+        if not fits or row[0].startswith(("sep=", "# ")):
+            continue
+        if len(following) == width and _filled(row) < _filled(following) and _has_headings(following, valued):
+            continue
+        if _filled(row) > fullest / 2 or _has_name(row, known_names) or (_filled(row) > 1 and _is_value(row[0])):
+            return top
+        if any(_is_value(cell) for cell in following) and not _has_headings(following, valued):
+            return top  # data follow, so this is their header or their first row
+    return len(rows) - 1 if len(rows[0]) != width else 0
+
+
+def _has_name(row: Row, known_names: Collection[str]) -> bool:
+    return any(cell.strip().lower() in known_names for cell in row)
+
+
+def _has_headings(row: Row, valued: Sequence[int]) -> bool:
+    """Whether words stand above the columns of numbers and dates."""
+    cells = [row[column].strip() for column in valued if column < len(row) and row[column].strip() not in MISSING]
+    return bool(cells) and sum(not _is_value(cell) for cell in cells) >= len(cells) / 2
+
+
+def _is_header(row: Row, below: Sequence[Row], valued: Sequence[int], known_names: Collection[str]) -> bool:
+    if below and len(row) != len(below[0]):
+        return True
+    if _has_headings(row, valued):
+        return True
+    unrepeated = [cell for column, cell in enumerate(row) if all(other[column] != cell for other in below)]
+    # pandas numbers the columns that have no name.
+    numbers = [cell.strip() for cell in row if _is_value(cell)]
+    if _has_name(unrepeated, known_names) or (len(numbers) > 2 and numbers == list(map(str, range(len(numbers))))):
+        return True
+    return not numbers and len(unrepeated) == len(row)

@@ -1,0 +1,131 @@
+"""A table's dates and times, as Unix seconds. Without an offset they are UTC."""
+
+import functools
+import re
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from pipeline.messages import BadMessage, unix_seconds
+from producers.choices import DAY
+from producers.files.cells import MISSING, Ambiguous
+
+_NUMERIC_DATE = re.compile(r"(\d{4}|\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d?)(?![\d.])[T,\s]*(.{0,40})")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DAY = r"\d{1,4}(?:st|nd|rd|th)?"
+_WORDED_DATE = re.compile(
+    rf"(?:[a-z]{{3,9}},? )?(?:{_DAY}[ ./-]+{_MONTH}|{_MONTH}[ /-]+{_DAY})[ ,/-]+\d.{{0,40}}", re.IGNORECASE
+)
+_CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s?[ap]m)?", re.IGNORECASE)
+_SPREADSHEET_DAYS = 20_000, 80_000  # 1954 to 2119
+_SPREADSHEET_DAY_OF_1970 = 25_569
+
+
+def is_date(cell: Any) -> bool:
+    if not isinstance(cell, str):
+        return False
+    numeric = _NUMERIC_DATE.fullmatch(cell.strip())
+    if not numeric:
+        return bool(_WORDED_DATE.fullmatch(cell.strip()))
+    # A version such as 1.2.10 is no date, and nor is a sentence that starts with one.
+    has_year = 4 in (len(numeric[1]), len(numeric[4])) or len(numeric[4]) == 2 == len(numeric[3]) or numeric[2] == "/"
+    return has_year and (not numeric[5] or bool(_CLOCK.match(numeric[5])))
+
+
+def is_clock(cell: Any) -> bool:
+    return isinstance(cell, str) and bool(_CLOCK.fullmatch(cell.strip()))
+
+
+def are_spreadsheet_days(name: str, numbers: Sequence[Any]) -> bool:
+    low, high = _SPREADSHEET_DAYS
+    known = [number for number in numbers if number is not None]
+    named = "date" in name.lower() or "stamp" in name.lower()
+    return named and bool(known) and all(isinstance(number, int | float) and low < number < high for number in known)
+
+
+def from_spreadsheet_day(cell: Any) -> Any:
+    return round((cell - _SPREADSHEET_DAY_OF_1970) * DAY, 3) if isinstance(cell, int | float) else cell
+
+
+def date_order(sample: Sequence[Any]) -> str | None:
+    """Return the one order of day, month and year that fits most of the sample."""
+    found = (_NUMERIC_DATE.fullmatch(cell.strip()) for cell in sample if isinstance(cell, str))
+    dates = {match.group(1, 2, 3, 4) for match in found if match and len(match[1]) < 4}
+    if not dates:
+        return None
+    marks = {date[1] for date in dates}
+    orders = ["dmy"] if marks == {"."} else ["dmy", "mdy", "ymd"] if marks == {"-"} else ["dmy", "mdy"]
+    fits = {order: sum(_midnight(a, b, c, order) is not None for a, _, b, c in dates) for order in orders}
+    best = [order for order in orders if fits[order] == max(fits.values())]
+    return best[0] if len(best) == 1 else None
+
+
+def time_reader(order: str | None) -> Callable[[Any], Any]:
+    """What cannot be read is passed on, for the engine to refuse with its line."""
+
+    def read(cell: Any) -> Any:
+        if isinstance(cell, int) and 19_000_101 <= cell <= 21_001_231:
+            cell = str(cell)
+        if not isinstance(cell, str):
+            return cell
+        text = cell.strip()
+        if text in MISSING:
+            return None
+        if text[4:5] == "-" or text.isdigit():
+            try:
+                return unix_seconds(text)
+            except BadMessage:
+                pass
+        if found := _NUMERIC_DATE.fullmatch(text):
+            if order is None and len(found[1]) < 4:
+                raise Ambiguous(cell, "--date-order dmy or --date-order mdy")
+            midnight = _midnight(found[1], found[3], found[4], "ymd" if len(found[1]) == 4 else order)
+            clock = _seconds_into_day(found[5])
+            return text if midnight is None or clock is None else midnight + clock
+        seconds = _parsed(text) if _WORDED_DATE.fullmatch(text) else None
+        return _as_number(text) if seconds is None else seconds
+
+    return read
+
+
+def _as_number(text: str) -> float | str:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return text
+
+
+@functools.lru_cache(maxsize=4096)
+def _midnight(first: str, second: str, third: str, order: str) -> float | None:
+    parts = dict(zip(order, (first, second, third), strict=True))
+    year = int(parts["y"])
+    if len(parts["y"]) <= 2:
+        year += 2000 if year < 69 else 1900  # as POSIX has it
+    try:
+        return datetime(year, int(parts["m"]), int(parts["d"]), tzinfo=UTC).timestamp()
+    except ValueError:
+        return None
+
+
+@functools.lru_cache(maxsize=DAY)
+def _seconds_into_day(clock: str) -> float | None:
+    try:
+        return unix_seconds(f"1970-01-01 {clock.removesuffix('UTC')}")
+    except BadMessage:
+        return _parsed(f"1970-01-01 {clock}") if _CLOCK.match(clock) else None
+
+
+def _parsed(text: str) -> float | None:
+    from dateutil import parser
+
+    def offset(name: str | None, seconds: int | None) -> int:
+        if name and seconds is None:
+            raise ValueError(name)  # EST and its like mean different things in different countries
+        return seconds or 0
+
+    try:
+        # dateutil takes GMT+1 to be west of Greenwich, as POSIX does; people mean east.
+        moment = parser.parse(re.sub(r"(?:GMT|UTC)(?=[-+])", "", text), datetime.min, tzinfos=offset)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment.year > 1 else None
+    except (ValueError, ArithmeticError):
+        return None
