@@ -13,6 +13,7 @@ from pipeline.priors.link_fitting import fit_link
 
 SMALLEST_PRIOR = 1e-6
 FORMAT = 1
+Saved = tuple[int, list[bytes], tuple[int, ...], bool]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,7 @@ class Calibration:
     cell_counts: Floats  # (cell, class): the reference that trust compares a stream with
     confusion: Floats  # (predicted class, true class): counts; no rows if there was neither holdout nor sample
     unseen: tuple[int, ...]  # columns of classes without an example. The user must be told: they are not tracked
+    fitted: bool  # False if the scores are only assumed to be calibrated
 
     def ratios(self, scores: Floats) -> Floats:
         """Return calibrated scores over the training prior, up to a factor per row: the classes' likelihoods."""
@@ -31,12 +33,13 @@ class Calibration:
 
     def to_bytes(self) -> bytes:
         arrays = (self.training_prior, self.slopes, self.scales, self.edges, self.cell_counts, self.confusion)
-        return msgspec.msgpack.encode([FORMAT, [array.astype("<f8").tobytes() for array in arrays], self.unseen])
+        buffers = [array.astype("<f8").tobytes() for array in arrays]
+        return msgspec.msgpack.encode([FORMAT, buffers, self.unseen, self.fitted])
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Calibration":
         try:
-            version, buffers, unseen = msgspec.msgpack.decode(data, type=tuple[int, list[bytes], tuple[int, ...]])
+            version, buffers, unseen, fitted = msgspec.msgpack.decode(data, type=Saved)
             if version != FORMAT:
                 raise ValueError(f"its format is {version}, and this release reads {FORMAT}")
             prior, slopes, scales, edges, counts, confusion = (np.frombuffer(raw, "<f8").copy() for raw in buffers)
@@ -54,6 +57,7 @@ class Calibration:
                 counts.reshape(groups * BANDS, classes),
                 confusion.reshape(-1, classes),
                 unseen,
+                fitted,
             )
         except (ValueError, msgspec.DecodeError) as error:
             raise PriorflowError(f"Cannot read the calibration: {error}. Fit the model again.") from error
@@ -87,6 +91,7 @@ def fit_calibration(scores: Floats, labels: Ints, weights: Floats | None = None)
         *count_cells(_linked(scores, slopes, scales), memberships),
         confusion.reshape(classes, classes).astype(np.float64),
         tuple(np.flatnonzero(examples == 0).tolist()),
+        fitted=True,
     )
 
 
@@ -108,6 +113,7 @@ def assume_calibrated(training_prior: Floats, sample: Floats | None = None) -> C
         *count_cells(_linked(sample, slopes, 1 / prior), memberships),
         sum_rows(memberships, sample.argmax(axis=1), classes if len(sample) else 0),
         tuple(np.flatnonzero(shares == 0).tolist()),
+        fitted=False,
     )
 
 

@@ -6,7 +6,7 @@ from pipeline.arrays import Floats, Ints
 from pipeline.priors.compiled import kernel, step
 
 BANDS = 4  # of closeness between the two likeliest classes
-GROUPS = 16  # further classes share cells, which keeps the cost linear in classes
+GROUPS = 12  # further classes share cells, which keeps the cost linear in classes
 MOST_CELLS = BANDS * GROUPS
 DEFAULT_EDGES = np.exp([-3.0, -1.0, -0.3])
 FEWEST_ROWS_FOR_EDGES = 8

@@ -11,6 +11,8 @@ import numpy as np
 
 from pipeline.arrays import Floats
 from pipeline.priors.adaptive.layout import CORRECTIONS, TICK, Record, Records
+from pipeline.priors.adaptive.trust import TINY
+from pipeline.priors.cells import MOST_CELLS
 from pipeline.priors.compiled import step
 
 LIVE, PENDING, JUDGED = range(3)  # copies of the parameters, newest first
@@ -24,6 +26,9 @@ LARGEST_BIAS = 30.0
 DEEPEST = -8.0  # log ratios below this all teach the slope the same
 SWITCH_RATE = 0.01  # per label
 FORGIVENESS = 0.01  # added to each probability that is judged, so that one wrong label decides nothing
+SEEN, DUE = range(2)  # labels per cell: those that came, and those that choosing at random would have brought
+COVERAGE_KEPT = np.float32(1 - 1 / 500)
+STALENESS = 0.4  # per unit of noise that has gathered since the labelled events
 PATIENCE = 20_000  # events without a label, after which the correction fades
 
 
@@ -47,10 +52,24 @@ def normalise(values: Floats) -> None:
 
 
 @step
-def correct(head: Record, classes: Records, logs: Floats, corrected: Floats) -> None:
-    """Write the likelihood ratios under the averaged correction."""
+def count_label(head: Record, cell: int) -> None:
+    for other in range(MOST_CELLS):
+        head.cell_labels[SEEN, other] = head.cell_labels[SEEN, other] * COVERAGE_KEPT + TINY
+        head.cell_labels[DUE, other] = head.cell_labels[DUE, other] * COVERAGE_KEPT + head.recent_cells[1, other]
+    head.cell_labels[SEEN, cell] += 1
+
+
+@step
+def coverage(head: Record, cell: int) -> float:
+    """Return 1 for a cell that gets half its fair share of labels or more, and near 0 for one that gets none."""
+    return float(min(2 * (head.cell_labels[SEEN, cell] + 0.5) / (head.cell_labels[DUE, cell] + 1.0), 1.0))
+
+
+@step
+def correct(head: Record, classes: Records, logs: Floats, strength: float, corrected: Floats) -> None:
+    """Write the likelihood ratios under the averaged correction, applied with a strength from 0 to 1."""
     for k in range(len(classes)):
-        corrected[k] = math.exp((1 + head.applied_slope) * logs[k] + classes[k].applied_bias)
+        corrected[k] = math.exp(logs[k] + strength * (head.applied_slope * logs[k] + classes[k].applied_bias))
 
 
 @step
@@ -119,6 +138,9 @@ def learn_correction(
         _copy(head, classes, PENDING if time <= head.time else LIVE, JUDGED)
         _copy(head, classes, LIVE, PENDING)
         head.pending_time = head.time
+        head.lateness = head.pending_labels if time <= head.time else 0.0
+        head.pending_labels = 0.0
+    head.pending_labels += 1
     for c in range(CORRECTIONS):
         _predict(head, classes, JUDGED, c, logs, prior, posterior)
         head.correction_weight[c] *= posterior[label] + FORGIVENESS
@@ -128,12 +150,14 @@ def learn_correction(
     share_out(head.correction_weight, CORRECTION_PRIOR, SWITCH_RATE)
 
     head.applied_slope = 0.0
-    for c in range(CORRECTIONS):
-        head.applied_slope += head.correction_weight[c] * head.slope[LIVE, c]
     for k in range(len(classes)):
         classes[k].applied_bias = 0.0
-        for c in range(CORRECTIONS):
-            classes[k].applied_bias += head.correction_weight[c] * classes[k].bias[LIVE, c]
+    for c in range(1, CORRECTIONS):
+        # What a filter knows is as old as the labels are late, and has reverted since.
+        weight = head.correction_weight[c] / (1 + STALENESS * NOISE[c] * head.lateness)
+        head.applied_slope += weight * head.slope[LIVE, c]
+        for k in range(len(classes)):
+            classes[k].applied_bias += weight * classes[k].bias[LIVE, c]
     head.label_event = head.events
 
 

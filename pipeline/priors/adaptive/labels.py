@@ -60,7 +60,7 @@ def learn_example(
 ) -> None:
     logs, corrected, prior = rows[1], rows[2], rows[3]
     take_logs(ratios, logs)
-    correct(head, classes, logs, corrected)
+    correct(head, classes, logs, 1.0, corrected)
     slot, age, exact = locate(head, time)
     unlabelled_trust = head.unlabelled_trust if slot < 0 else head.snapshot_trust[slot]
     trust = _pooled_trust(head, unlabelled_trust)

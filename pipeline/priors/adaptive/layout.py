@@ -28,6 +28,7 @@ EXPERTS = FIRST_DRIFT + DRIFTS
 
 CYCLE_KNOTS = (6, 24, 42)
 KNOTS = sum(CYCLE_KNOTS)
+RIVALS = 3
 SNAPSHOTS = 64
 CORRECTIONS = 4  # the first is "no correction"
 OPINIONS = 4  # on how far to trust
@@ -51,10 +52,13 @@ HEAD = np.dtype(
         ("knot", "f8", CYCLES),
         ("knot_gain", "f4", KNOTS),
         # trust.py
-        ("recent_cells", "f4", (2, MOST_CELLS)),
-        ("tick_odds", "f8", 3),
-        ("evidence", "f8", 3),
+        ("recent_cells", "f4", (RIVALS, MOST_CELLS)),
+        ("tick_odds", "f8", RIVALS + 1),
+        ("evidence", "f8", RIVALS + 1),
         ("evidence_events", "f8"),
+        ("sampling_error", "f8"),
+        ("enough_rows", "f8"),
+        ("miss_cost", "f8"),
         ("unlabelled_trust", "f8"),
         ("trust", "f8"),
         # history.py
@@ -68,6 +72,9 @@ HEAD = np.dtype(
         ("slope_variance", "f4", CORRECTIONS),
         ("applied_slope", "f8"),
         ("pending_time", "f8"),
+        ("pending_labels", "f8"),
+        ("lateness", "f8"),  # labels that arrive between an event and its own
+        ("cell_labels", "f4", (2, MOST_CELLS)),
         ("label_event", "f8"),  # events before the latest label, or -1
     ]
 )

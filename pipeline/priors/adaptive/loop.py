@@ -3,7 +3,7 @@
 import math
 
 from pipeline.arrays import Floats, Ints
-from pipeline.priors.adaptive.corrections import correct, fade_correction, normalise, take_logs
+from pipeline.priors.adaptive.corrections import correct, count_label, coverage, fade_correction, normalise, take_logs
 from pipeline.priors.adaptive.cycles import set_clock
 from pipeline.priors.adaptive.drifts import follow_trends
 from pipeline.priors.adaptive.experts import combine, learn_event, share_weight
@@ -32,8 +32,8 @@ DEVIATIONS = 1.645  # either side of a normal's mean, for 90%
 
 
 @step
-def _tick(head: Record, classes: Records, work: Record) -> None:
-    weigh_evidence(head)
+def _tick(head: Record, classes: Records, table: Floats, work: Record) -> None:
+    weigh_evidence(head, classes, table)
     update_trust(head)
     fade_correction(head, classes)
     detect_change(head)
@@ -72,9 +72,10 @@ def track(
         _trusted_prior(head, classes, priors[i])
         for k in range(count):
             ratios[k] = probabilities[i, k]
+        cell = cell_of(ratios, edges)
         if head.label_event >= 0:
             take_logs(ratios, rows[1])
-            correct(head, classes, rows[1], probabilities[i])
+            correct(head, classes, rows[1], coverage(head, cell), probabilities[i])
         for k in range(count):
             probabilities[i, k] *= priors[i, k]
         normalise(probabilities[i])
@@ -82,12 +83,13 @@ def track(
         if labels[i] < 0:
             head.time = times[i] if math.isfinite(times[i]) else NO_TIME
             take_snapshot(head, classes)
-            observe_cell(head, classes, table, cell_of(ratios, edges), ratios)
+            observe_cell(head, classes, table, cell, ratios)
             learn_event(head, classes, ratios, work)
             head.events += 1
             if int(head.events) % TICK == 0:
-                _tick(head, classes, work)
+                _tick(head, classes, table, work)
         elif labels[i] < count:
+            count_label(head, cell)
             learn_example(head, classes, ratios, labels[i], times[i], rows, work)
 
 

@@ -1,8 +1,8 @@
 """Test, without labels, whether a change of priors explains the stream.
 
-Under prior shift alone, the tracked mixture of the holdout's classes predicts the next event's cell as well as
-anything can. Two rivals also look at which cells came lately. The quick one wins when events resemble their
-neighbours, the slow one when the classes themselves have changed.
+Under prior shift alone, the tracked mixture of the reference's classes predicts the next event's cell as well as
+anything can. Three rivals also look at which cells came lately. The quickest wins when events resemble their
+neighbours, the slowest when the classes themselves have changed or the scores are miscalibrated.
 """
 
 import math
@@ -10,33 +10,36 @@ import math
 import numpy as np
 
 from pipeline.arrays import Floats
-from pipeline.priors.adaptive.layout import TICK, Record, Records
+from pipeline.priors.adaptive.layout import RIVALS, TICK, Record, Records
 from pipeline.priors.cells import BANDS, GROUPS
 from pipeline.priors.compiled import step
 
-GAIN = 2  # position in the evidence, after the two rivals
-RIVAL_RATES = np.array([1 / 2, 1 / 32], np.float32)
-RIVAL_SHARE = 0.25  # of a rival's prediction that comes from recent cells; the rest is the mixture's
+GAIN = RIVALS  # position in the evidence, after the rivals
+RIVAL_RATES = np.array([1 / 2, 1 / 16, 1 / 256], np.float32)
+RIVAL_SHARES = (0.25, 0.12, 0.3)  # of a rival's prediction that comes from recent cells; the rest is the mixture's
+EXCUSED = (0.0, 0.05, 0.35)  # multiples of the reference's sampling error by which a rival may lead
 MEMORY = 1000  # events
-MISS_COST = 8.0  # trust is a half when a rival's lead is an eighth of the mixture's gain
+MISS_COST = 10.0  # trust is a half when a rival's lead is a tenth of the mixture's gain
+ASSUMED_MISS_COST = 40.0  # stricter, since adjusting scores that were never calibrated can do more harm
 BENEFIT_OF_DOUBT = 5.0  # nats
-LEAST_GAIN = 0.01  # nats per event, so that a small mismatch on a steady stream raises no alarm
-NEGLIGIBLE = 0.04
-ENOUGH_ROWS = 100.0  # per class; a smaller reference is topped up from the stream
-TINY = np.float32(1e-20)
+LEAST_GAIN = 0.02  # nats per event, so that a small mismatch on a steady stream raises no alarm
+NEGLIGIBLE = 0.04  # trust below this is none
+ENOUGH_ROWS = 1000.0  # per class; a smaller reference is topped up from the stream
+ROWS_WITHOUT_REFERENCE = 5000.0
+TINY = np.float32(1e-20)  # keeps fading counts out of the subnormal range, where arithmetic is slow
 
 
 def first_table(cell_counts: Floats) -> Floats:
-    """Return the reference (cell, class) with a row of smoothing per class, and its column totals as a last row."""
+    """Return the reference (cell, class), smoothed by one row per class, with its column totals as a last row."""
     cells, classes = cell_counts.shape
-    groups = min(classes, GROUPS)
-    own = np.arange(cells)[:, None] // BANDS == np.arange(classes) % groups
+    own = np.arange(cells)[:, None] // BANDS == np.arange(classes) % GROUPS
     counts = cell_counts + 0.7 * own / BANDS + 0.3 / cells
     return np.vstack([counts, counts.sum(axis=0)])
 
 
 @step
 def observe_cell(head: Record, classes: Records, table: Floats, cell: int, ratios: Floats) -> None:
+    """Score each predictor on this event's cell. `table` is `first_table`, flattened."""
     count = len(classes)
     cells = len(table) // count - 1
     row, totals = cell * count, cells * count
@@ -47,30 +50,43 @@ def observe_cell(head: Record, classes: Records, table: Floats, cell: int, ratio
         unchanged += classes[k].trained * chance
         fit += classes[k].estimate * ratios[k]
     head.tick_odds[GAIN] *= mixture / unchanged
-    for rival in range(2):
-        head.tick_odds[rival] *= 1 - RIVAL_SHARE + RIVAL_SHARE * head.recent_cells[rival, cell] / mixture
+    for rival in range(RIVALS):
+        head.tick_odds[rival] *= 1 + RIVAL_SHARES[rival] * (head.recent_cells[rival, cell] / mixture - 1)
         kept = np.float32(1) - RIVAL_RATES[rival]
         for other in range(cells):
             head.recent_cells[rival, other] = head.recent_cells[rival, other] * kept + TINY
         head.recent_cells[rival, cell] += RIVAL_RATES[rival]
     for k in range(count):
-        if table[totals + k] < ENOUGH_ROWS:
-            posterior = classes[k].estimate * ratios[k] / fit
-            table[row + k] += posterior
-            table[totals + k] += posterior
+        if table[totals + k] < head.enough_rows:
+            # The posterior, but less while the class is said to surge, so that a false surge cannot prove itself.
+            membership = min(classes[k].estimate, classes[k].trained) * ratios[k] / fit
+            table[row + k] += membership
+            table[totals + k] += membership
 
 
 @step
-def weigh_evidence(head: Record) -> None:
-    """trust = 1 / (1 + sum over rivals of (MISS_COST * lead / gain) ** 2), from recent log likelihood ratios."""
+def _sampling_error(classes: Records, table: Floats) -> float:
+    """Return the chi-square distance to expect between the mixture and the truth, from the reference's size alone."""
+    error = 0.0
+    for k in range(len(classes)):
+        error += classes[k].estimate / table[len(table) - len(classes) + k]
+    return error * (BANDS - 1) * min(len(classes), GROUPS) / len(classes)
+
+
+@step
+def weigh_evidence(head: Record, classes: Records, table: Floats) -> None:
+    """trust = 1 / (1 + sum over rivals of (miss cost * lead / gain) ** 2), from recent log likelihood ratios."""
     kept = 1 - TICK / MEMORY
     head.evidence_events = head.evidence_events * kept + TICK
-    for j in range(3):
+    head.sampling_error = head.sampling_error * kept + TICK * _sampling_error(classes, table)
+    for j in range(RIVALS + 1):
         head.evidence[j] = head.evidence[j] * kept + math.log(head.tick_odds[j])
         head.tick_odds[j] = 1.0
     gain = max(head.evidence[GAIN], 0.0) + BENEFIT_OF_DOUBT + LEAST_GAIN * head.evidence_events
-    misses = max(head.evidence[0], 0.0) ** 2 + max(head.evidence[1], 0.0) ** 2
-    trust = 1 / (1 + misses * (MISS_COST / gain) ** 2)
+    misses = 0.0
+    for rival in range(RIVALS):
+        misses += max(head.evidence[rival] - EXCUSED[rival] * head.sampling_error, 0.0) ** 2
+    trust = 1 / (1 + misses * (head.miss_cost / gain) ** 2)
     head.unlabelled_trust = max(trust - NEGLIGIBLE, 0.0) / (1 - NEGLIGIBLE)
 
 
