@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -31,7 +31,8 @@ class Rows(NamedTuple):
     lines: Sequence[int] | None = None
 
     def cut(self, start: int, end: int | None = None) -> "Rows":
-        return self._make(None if part is None else part[start:end] for part in self)
+        parts: list[Any] = [None if part is None else part[start:end] for part in self]
+        return Rows(*parts)
 
 
 class LateLabels:

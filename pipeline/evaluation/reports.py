@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pipeline.errors import PriorflowError
-from pipeline.evaluation.comparison import ORACLE, UNADJUSTED, Comparison
+from pipeline.evaluation.comparison import ORACLE, Comparison
 from pipeline.evaluation.scoring import figure
 from pipeline.evaluation.verdict import judge, verdict
-from pipeline.monitoring.charts import GREY, INK
+from pipeline.monitoring.charts import INK
 from pipeline.monitoring.page import Card, Chart, Line, Page, Section, Table
 
 if TYPE_CHECKING:
     from pipeline.evaluation.daily import PaperResults
 
-STRETCHES = 30
+STRETCHES = 20
 
 
 def trackers_page(name: str, comparison: Comparison) -> Page:
@@ -101,25 +101,24 @@ def _page(name: str, subtitle: str, comparison: Comparison, table: Table, cards:
         detail = f"{comparison.rejected:,} were refused and left out, the first at {comparison.first_rejection}"
         cards.append(Card("Was every row usable?", "No", detail, "warn"))
     priors, trust = comparison.trace.draw(comparison.featured.name) if comparison.trace else ([], [])
-    quality = Section("Quality", charts=[_score_chart(comparison), *trust])
+    quality = Section("Quality", charts=[_gain_chart(comparison), *trust])
     return Page(f"priorflow: {name}", subtitle, cards, [Section(tables=[table]), *priors, quality])
 
 
-def _score_chart(comparison: Comparison) -> Chart:
-    board = comparison.board
+def _gain_chart(comparison: Comparison) -> Chart:
+    board, featured = comparison.board, comparison.featured.name
     ends, sums = board.blocks.stretches(STRETCHES)
     with np.errstate(invalid="ignore"):
-        scores = sums[..., 0] / sums[..., 1]
-    others = iter(range(1, len(board.methods) + 1))
-    colours = {UNADJUSTED: GREY, ORACLE: INK, comparison.featured.name: 0}
+        scores = 100 * sums[..., 0] / sums[..., 1]
     lines = [
         Line(
             name,
             ends.tolist(),
-            scores[:, method].tolist(),
-            style="solid" if name in (comparison.featured.name, UNADJUSTED) else "dotted",
-            colour=colours[name] if name in colours else next(others),
+            (scores[:, method] - scores[:, 0]).tolist(),
+            style="solid" if name == featured else "dotted",
+            colour={ORACLE: INK, featured: 0}.get(name, method),
         )
-        for method, name in enumerate(board.methods)
+        for method, name in enumerate(board.methods[1:], 1)
     ]
-    return Chart(f"The {board.measure} in each stretch of the stream", lines, "events", percent=not board.by_f1)
+    title = f"Gain over '{board.methods[0]}' in each stretch"
+    return Chart(title, lines, "events", f"points of {board.measure}", from_zero=True, empty="Only one method ran.")

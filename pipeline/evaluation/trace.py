@@ -51,7 +51,7 @@ class Trace:
         axis = axis_of(points, "events", is_time=False)
         section = prior_section(report, points, axis, truth)
         section.note = f"Stream '{report.stream}', by '{method}'. {section.note}"
-        return [section], [trust_chart(points, axis, "half")]
+        return [section], [trust_chart(report, points, axis, "half")]
 
 
 def _shares(before: dict[str, float], now: dict[str, float]) -> dict[str, float]:

@@ -32,7 +32,7 @@ def verdict(board: Scoreboard) -> list[Card]:
 
 
 def judge(question: str, gain: Gain, measure: str) -> Card:
-    change = f"The {measure} changes by {points(gain)} points"
+    change = f"{points(gain)} points of {measure}"
     if abs(gain.value) + gain.margin < NEGLIGIBLE:
         return Card(question, "It makes no difference", f"{change}.")
     if abs(gain.value) <= gain.margin:

@@ -15,6 +15,7 @@ UNIT_RANGE = (-0.02, 1.02)
 MAX_BARS = 40
 MAX_CLASSES_TOGETHER = 3
 MAX_SMALL_CHARTS = 8
+NO_TRUST = "Only the adaptive tracker tests whether a change of mix explains the stream."
 
 
 class Axis(NamedTuple):
@@ -73,11 +74,10 @@ def prior_section(report: StreamReport, points: Sequence[Point], axis: Axis, tru
 
     def lines(name: str, colour: int) -> list[Line]:
         prior, low, high = series[name]
-        band = (low, high) if report.low else (None, None)
         level = [report.training_prior[name]] * len(points)
         drawn = [
-            Line(name, axis.values, prior, *band, colour=colour),
-            Line(f"{name} in training", axis.values, level, style="dashed", colour=colour, legend=False),
+            Line(name, axis.values, prior, low if report.low else None, high, colour=colour),
+            Line(f"{name}: in training", axis.values, level, style="dashed", colour=colour, legend=False),
         ]
         if truth:
             shares = [known.get(name, 0.0) if known else None for known in truth.shares]
@@ -89,7 +89,10 @@ def prior_section(report: StreamReport, points: Sequence[Point], axis: Axis, tru
 
     note = "Line: the estimate. " + "Band: its 90% interval. " * bool(report.low) + "Dashed: the share in training."
     note += f" Dotted: the {truth.name}." if truth else ""
-    if len(series) <= MAX_CLASSES_TOGETHER:
+    if truth and len(series) <= MAX_CLASSES_TOGETHER:  # one a chart, or the dotted lines could not be told apart
+        names = list(series) if len(series) != 2 else [min(series, key=report.training_prior.__getitem__)]
+        charts = [axis.chart(f"Share of {name}", lines(name, 0), "full", percent=True) for name in names]
+    elif len(series) <= MAX_CLASSES_TOGETHER:
         together = [line for colour, name in enumerate(series) for line in lines(name, colour)]
         charts = [axis.chart("Share of each class", together, "full", percent=True, unit=True)]
     else:
@@ -103,7 +106,9 @@ def prior_section(report: StreamReport, points: Sequence[Point], axis: Axis, tru
     return Section("Priors over time", note, charts=charts)
 
 
-def trust_chart(points: Sequence[Point], axis: Axis, size: Size) -> Chart:
+def trust_chart(report: StreamReport, points: Sequence[Point], axis: Axis, size: Size) -> Chart:
+    if not report.low:
+        return Chart("Trust", [], size=size, empty=NO_TRUST)
     lines = [
         Line("trust", axis.values, [point.trust for point in points]),
         Line("retrain below", axis.values, [RETRAIN_BELOW_TRUST] * len(points), style="dashed", colour=GREY),

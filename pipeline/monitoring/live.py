@@ -3,17 +3,28 @@
 import bisect
 import math
 from collections.abc import Sequence
+from statistics import fmean
 
 from pipeline.engine.report import StreamReport
 from pipeline.engine.stream import RETRAIN_BELOW_TRUST
-from pipeline.monitoring.charts import GREY, MAX_CLASSES_TOGETHER, Axis, axis_of, mix_chart, prior_section, trust_chart
+from pipeline.monitoring.charts import (
+    GREY,
+    MAX_CLASSES_TOGETHER,
+    NO_TRUST,
+    Axis,
+    axis_of,
+    mix_chart,
+    prior_section,
+    trust_chart,
+)
 from pipeline.monitoring.history import Point
 from pipeline.monitoring.metrics import model_age
 from pipeline.monitoring.monitor import Monitor
 from pipeline.monitoring.page import Card, Chart, Line, Page, Section, Tone
 from pipeline.monitoring.watchlist import DRIFT_DISTANCE, concern, distance
 
-RECENT_LABELS = 500
+RECENT_LABELS = 1_000
+RECENT_POINTS = 20
 FEWEST_LABELS = 30
 STALE_DAYS = 3  # as in the rule PriorflowModelStale
 _CONCERNS = ("", " (drifted)", " (retrain)")
@@ -46,7 +57,7 @@ def live_page(monitor: Monitor, stream: str) -> Page:
     elif not report.prior:
         page.cards = [Card("Model", "None yet", f"{report.labels_today:,} labels today; {report.notice}.", "warn")]
     else:
-        page.cards = [_mix(report), _certainty(report), _benefit(report, points), _retraining(report)]
+        page.cards = [_mix(report), _certainty(report), _benefit(report, points), _retraining(report, points)]
         page.sections = _sections(report, points)
     return page
 
@@ -54,7 +65,7 @@ def live_page(monitor: Monitor, stream: str) -> Page:
 def _sections(report: StreamReport, points: Sequence[Point]) -> list[Section]:
     axis = axis_of(points, "this worker's clock (UTC)", is_time=True)
     bars = [mix_chart(report)] if len(report.prior) > MAX_CLASSES_TOGETHER else []
-    quality = [trust_chart(points, axis, "third"), _accuracy_chart(points, axis), _f1_chart(points, axis)]
+    quality = [trust_chart(report, points, axis, "third"), _accuracy_chart(points, axis), _f1_chart(points, axis)]
     return [Section(charts=bars), prior_section(report, points, axis), Section("Quality", charts=quality)]
 
 
@@ -76,7 +87,7 @@ def _mix(report: StreamReport) -> Card:
     detail = f"The largest rise, from {_share(report.training_prior[name])} in training. "
     detail += f"The whole mix has moved by {100 * moved:.0f} points."
     tone: Tone = "warn" if moved > DRIFT_DISTANCE else "plain"
-    return Card("What is the mix?", f"{name} {_share(report.prior[name])}", detail, tone)
+    return Card("What is the mix?", f"{name}: {_share(report.prior[name])}", detail, tone)
 
 
 def _certainty(report: StreamReport) -> Card:
@@ -118,9 +129,11 @@ def _benefit(report: StreamReport, points: Sequence[Point]) -> Card:
     return Card(question, f"Yes, {size}", detail, "good") if lead > 0 else Card(question, f"No, {size}", detail, "bad")
 
 
-def _retraining(report: StreamReport) -> Card:
+def _retraining(report: StreamReport, points: Sequence[Point]) -> Card:
     question, trust, age = "Should we retrain?", f"Trust is {report.trust:.2f}", model_age(report)
     if report.trust < RETRAIN_BELOW_TRUST:
+        if fmean(point.trust for point in points[-RECENT_POINTS:]) >= RETRAIN_BELOW_TRUST:
+            return Card(question, "If this lasts", f"{trust}, but has only just fallen.", "warn")
         detail = f"{trust}: a change of mix does not explain this stream, so the adjustment has faded."
         return Card(question, "Yes", detail, "bad")
     if age is not None and age > STALE_DAYS * 86_400:
@@ -128,7 +141,7 @@ def _retraining(report: StreamReport) -> Card:
     if report.notice:
         return Card(question, "See the notice", f"{trust}; {report.notice}.", "warn")
     if not report.low:
-        return Card(question, "Unknown", "Only the adaptive tracker tests whether a change of mix explains the stream.")
+        return Card(question, "Unknown", NO_TRUST)
     daily = "" if age is None else f" The daily model is {age / 3600:.0f} h old; {report.labels_today:,} labels today."
     return Card(question, "No sign of it", f"{trust}; under {RETRAIN_BELOW_TRUST} means retrain.{daily}", "good")
 

@@ -72,7 +72,7 @@ function layout(chart, revision) {
     uirevision: revision,
     hovermode: "x unified",
     hoverlabel: { bgcolor: theme("--panel"), namelength: -1 },
-    showlegend: chart.size !== "small" && chart.lines.length > 1,
+    showlegend: chart.size !== "small" && chart.lines.filter((line) => line.legend).length > 1,
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
     margin: { l: 8, r: 8, t: 8, b: 8 },
     font: { color: theme("--muted"), family: "system-ui, sans-serif", size: 11 },

@@ -1,0 +1,145 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from prometheus_client import generate_latest
+from prometheus_client.parser import text_string_to_metric_families
+
+from pipeline.errors import PriorflowError
+from pipeline.monitoring.history import MAX_POINTS, History
+from pipeline.monitoring.monitor import Monitor
+from pipeline.monitoring.server import serve
+from pipeline.monitoring.watchlist import MAX_SERIES, REVIEW_SECONDS, SERIES_PER_CLASS, SERIES_PER_STREAM
+from tests.monitoring.reports import AWKWARD, get, report
+from tests.support import needs
+
+FULL = {"daily_f1": 0.8, "trained_at": 996_400.0}  # every optional series present
+TWO_CLASSES = SERIES_PER_STREAM + 2 * SERIES_PER_CLASS
+
+
+def stream_samples(monitor):
+    families = text_string_to_metric_families(generate_latest(monitor.registry).decode())
+    return [sample for family in families for sample in family.samples if "stream" in sample.labels]
+
+
+def shown(monitor):
+    return {sample.labels["stream"] for sample in stream_samples(monitor)}
+
+
+def test_values(monitor):
+    monitor.observe(0, [report(**FULL)])
+    monitor.processed(4, 1, np.array([-3.0, 0.01, 0.2, 1e6]))
+    monitor.dead_letter("json", 3)
+    monitor.set_lag({0: 12})
+    monitor.trained(0.5)
+
+    def value(name, **labels):
+        return monitor.registry.get_sample_value(f"priorflow_{name}", labels)
+
+    truck = {"stream": "gate", "class": "truck"}
+    assert [value(name, **truck) for name in ("prior_low", "prior", "prior_high")] == [0.2, 0.25, 0.3]
+    assert value("training_prior", **truck) == 0.375
+    assert value("prior_distance", stream="gate") == 0.125
+    assert value("model_age_seconds", stream="gate") == 3600
+    assert (value("events_total"), value("examples_total"), value("lag_messages", partition="0")) == (4, 1, 12)
+    assert (value("dead_letters_total", reason="json"), value("dead_letters_total", reason="time")) == (3, 0)
+    buckets = [value("latency_seconds_bucket", le=bound) for bound in ("0.005", "0.01", "0.25", "300.0", "+Inf")]
+    assert buckets == [1, 2, 3, 3, 4]
+    assert value("training_duration_seconds_sum") == 0.5
+
+
+def test_series_leave_with_their_partition(monitor):
+    monitor.observe(0, [report(stream="a")])
+    monitor.observe(1, [report(stream="b")])
+    monitor.set_lag({0: 1, 1: 2})
+    monitor.forget(0)
+    assert shown(monitor) == {"b"}
+    assert monitor.registry.get_sample_value("priorflow_lag_messages", {"partition": "0"}) is None
+    assert monitor.points("a") == []
+
+
+def test_series_are_capped(monitor):
+    monitor.observe(0, [report(stream=f"s{number}", **FULL) for number in range(5_000)])
+    assert MAX_SERIES - TWO_CLASSES < len(stream_samples(monitor)) <= MAX_SERIES
+    assert monitor.registry.get_sample_value("priorflow_hidden_streams") == 5_000 - len(shown(monitor))
+
+
+def test_the_cap_holds_as_classes_come_and_partitions_go(clock):
+    monitor, random = Monitor(max_series=300, clock=clock), np.random.default_rng(0)
+    for step in range(300):
+        number, count = int(random.integers(30)), int(random.integers(1, 40))
+        shares = {str(name): 1 / count for name in range(count)}
+        priors = dict.fromkeys(("prior", "low", "high", "training_prior"), shares)
+        monitor.observe(number % 3, [report(stream=f"s{number}", events=step, **priors, **FULL)])
+        clock.now += 5
+        if step % 37 == 0:
+            monitor.forget(step % 3)
+        assert len(stream_samples(monitor)) <= 300
+    assert shown(monitor)
+
+
+def test_troubled_and_busy_streams_take_the_places_and_equals_do_not(clock):
+    monitor = Monitor(max_series=3 * TWO_CLASSES, clock=clock)
+    for minute in range(1, 5):
+        pace = {"a": 100, "b": 10, "c": 10, "as-busy-as-a": 110, "busy": 10_000}
+        reports = [report(stream=name, events=events * minute) for name, events in pace.items()]
+        monitor.observe(0, [*reports, report(stream="lost", events=minute, trust=0.1)])
+        if minute == 1:
+            assert shown(monitor) == {"a", "b", "c"}
+        clock.now += REVIEW_SECONDS
+    assert shown(monitor) == {"a", "busy", "lost"}
+
+
+def test_history_is_bounded_even_and_ends_with_the_latest():
+    history = History(report(), span=10_000)
+    for second in range(30_000):
+        history.add(report(events=second), second)
+        assert len(history.points) <= MAX_POINTS
+    positions = [point.position for point in history.points]
+    assert history.points[-1].events == 29_999
+    assert 10_000 <= positions[-1] - positions[0] < 20_000
+    assert np.diff(positions[:-1]).max() < 2 * np.diff(positions[:-1]).min()
+
+
+def test_names_stay_text_and_promtool_accepts_them(monitor, address):
+    names = (*AWKWARD, "two\nlines")
+    shares = dict.fromkeys(names, 0.2)
+    monitor.observe(0, [report(stream='s"}\n', prior=shares, low=shares, high=shares, training_prior=shares, **FULL)])
+    monitor.set_lag({0: 0})
+    assert {sample.labels.get("class") for sample in stream_samples(monitor)} == {None, *names}
+    command = [needs("promtool"), "check", "metrics"]
+    result = subprocess.run(command, input=get(f"{address}/metrics")[1], text=True, capture_output=True)
+    assert result.returncode == 0, result.stderr
+
+
+def test_probes(monitor, clock, address):
+    def probes():
+        return get(f"{address}/healthz")[0], get(f"{address}/readyz")[0]
+
+    assert probes() == (200, 503)
+    monitor.set_ready(True)
+    assert probes() == (200, 200)
+    clock.now += 61
+    assert probes() == (503, 503)
+    monitor.beat()
+    assert probes() == (200, 200)
+    assert get(f"{address}/page.py")[0] == 404
+
+
+def test_a_taken_port_is_named(monitor, address):
+    with pytest.raises(PriorflowError, match="--http-port"):
+        serve(monitor, "127.0.0.1", int(address.rpartition(":")[2]))
+
+
+def test_serving_the_page_imports_nothing_heavy():
+    script = """
+import sys, urllib.request
+from pipeline.monitoring.monitor import Monitor
+from pipeline.monitoring.server import serve
+port = serve(Monitor(), "127.0.0.1", 0).port
+for path in ("", "plotly.js", "page.json", "metrics"):
+    urllib.request.urlopen(f"http://127.0.0.1:{port}/{path}").read()
+print(sorted({"plotly", "sklearn", "pandas", "duckdb"} & sys.modules.keys()))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
