@@ -11,7 +11,7 @@ BEND_PRECISION = 4.0  # the log ratio of neighbouring slopes
 BIAS_PRECISION = 0.1
 LOG_SLOPE_RANGE = (-6.0, 4.0)
 LARGEST_BIAS = 20.0
-CHANCE_GAIN = 1.5  # per free bias: the likelihood-ratio statistic that is put down to chance
+CHANCE_GAIN = 2.0  # per free bias: the likelihood-ratio statistic that is put down to chance
 
 
 def fit_link(scores: Floats, labels: Ints, weights: Floats) -> tuple[Floats, Floats]:

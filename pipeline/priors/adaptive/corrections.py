@@ -18,14 +18,14 @@ from pipeline.priors.compiled import step
 LIVE, PENDING, JUDGED = range(3)  # copies of the parameters, newest first
 CORRECTION_PRIOR = np.array([0.9, 0.05, 0.03, 0.02])
 FIRST_VARIANCE = np.array([0.0, 0.1, 0.3, 0.9])  # of a bias
-NOISE = np.array([0.0, 3e-4, 4.5e-3, 7e-2])  # added to that at each label
+BIAS_NOISE = np.array([0.0, 3e-4, 4.5e-3, 7e-2])  # added to that at each label
 SLOPE_VARIANCE, SLOPE_NOISE = 0.1, 0.02  # as shares of a bias's
 REVERSION = 0.1  # toward no correction, per unit of noise
 SLOPE_RANGE = (-0.9, 3.0)
 LARGEST_BIAS = 30.0
 DEEPEST = -8.0  # log ratios below this all teach the slope the same
 SWITCH_RATE = 0.01  # per label
-FORGIVENESS = 0.01  # added to each probability that is judged, so that one wrong label decides nothing
+FORGIVENESS = 0.03  # added to each probability that is judged, so that one wrong label decides nothing
 SEEN, DUE = range(2)  # labels per cell: those that came, and those that choosing at random would have brought
 COVERAGE_KEPT = np.float32(1 - 1 / 500)
 STALENESS = 0.4  # per unit of noise that has gathered since the labelled events
@@ -114,18 +114,18 @@ def _filter(head: Record, classes: Records, c: int, logs: Floats, posterior: Flo
     curvature = _curvature(square - mean**2, gradient)
     variance = head.slope_variance[c]
     damping += variance * curvature
-    kept = 1 - REVERSION * NOISE[c]
+    kept = 1 - REVERSION * BIAS_NOISE[c]
 
     slope = kept * (head.slope[LIVE, c] + variance * gradient / damping)
     head.slope[LIVE, c] = min(max(slope, SLOPE_RANGE[0]), SLOPE_RANGE[1])
-    head.slope_variance[c] = kept**2 * (variance - variance**2 * curvature / damping) + SLOPE_NOISE * NOISE[c]
+    head.slope_variance[c] = kept**2 * (variance - variance**2 * curvature / damping) + SLOPE_NOISE * BIAS_NOISE[c]
     for k in range(len(classes)):
         one, chance = classes[k], posterior[k]
         gradient, variance = (k == label) - chance, one.bias_variance[c]
         bias = kept * (one.bias[LIVE, c] + variance * gradient / damping)
         one.bias[LIVE, c] = min(max(bias, -LARGEST_BIAS), LARGEST_BIAS)
         curvature = _curvature(chance * (1 - chance), gradient)
-        one.bias_variance[c] = kept**2 * (variance - variance**2 * curvature / damping) + NOISE[c]
+        one.bias_variance[c] = kept**2 * (variance - variance**2 * curvature / damping) + BIAS_NOISE[c]
 
 
 @step
@@ -154,7 +154,7 @@ def learn_correction(
         classes[k].applied_bias = 0.0
     for c in range(1, CORRECTIONS):
         # What a filter knows is as old as the labels are late, and has reverted since.
-        weight = head.correction_weight[c] / (1 + STALENESS * NOISE[c] * head.lateness)
+        weight = head.correction_weight[c] / (1 + STALENESS * BIAS_NOISE[c] * head.lateness)
         head.applied_slope += weight * head.slope[LIVE, c]
         for k in range(len(classes)):
             classes[k].applied_bias += weight * classes[k].bias[LIVE, c]

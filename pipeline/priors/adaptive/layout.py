@@ -57,7 +57,7 @@ HEAD = np.dtype(
         ("evidence", "f8", RIVALS + 1),
         ("evidence_events", "f8"),
         ("sampling_error", "f8"),
-        ("enough_rows", "f8"),
+        ("has_reference", "f8"),
         ("miss_cost", "f8"),
         ("unlabelled_trust", "f8"),
         ("trust", "f8"),

@@ -9,9 +9,7 @@ from pipeline.priors.adaptive.layout import CLASS, CLASS_SIZE, HEAD, HEAD_SIZE, 
 from pipeline.priors.adaptive.loop import SCRATCH_ROWS, summarise, track
 from pipeline.priors.adaptive.trust import (
     ASSUMED_MISS_COST,
-    ENOUGH_ROWS,
     MISS_COST,
-    ROWS_WITHOUT_REFERENCE,
     first_table,
 )
 from pipeline.priors.base import Estimate, Tracker
@@ -51,7 +49,7 @@ class Adaptive(Tracker):
         head.regime_use = 1 / layout.REGIMES
         head.time = head.change_time = head.snapshot_time = head.pending_time = NO_TIME
         head.recent_cells[0, :, : len(table) - 1] = (table[:-1] / table[-1] * trained).sum(axis=1)
-        head.enough_rows = ENOUGH_ROWS if self.calibration.cell_counts.any() else ROWS_WITHOUT_REFERENCE
+        head.has_reference = self.calibration.cell_counts.any()
         head.miss_cost = MISS_COST if self.calibration.fitted else ASSUMED_MISS_COST
         head.tick_odds = head.unlabelled_trust = head.trust = 1
         head.trust_weight, head.relevance_weight = labels.TRUST_PRIOR, labels.RELEVANCE_PRIOR

@@ -18,11 +18,12 @@ GAIN = RIVALS  # position in the evidence, after the rivals
 RIVAL_RATES = np.array([1 / 2, 1 / 16, 1 / 256], np.float32)
 RIVAL_SHARES = (0.25, 0.12, 0.3)  # of a rival's prediction that comes from recent cells; the rest is the mixture's
 EXCUSED = (0.0, 0.05, 0.35)  # multiples of the reference's sampling error by which a rival may lead
-MEMORY = 1000  # events
+MEMORY = 2000  # events
 MISS_COST = 10.0  # trust is a half when a rival's lead is a tenth of the mixture's gain
 ASSUMED_MISS_COST = 40.0  # stricter, since adjusting scores that were never calibrated can do more harm
 BENEFIT_OF_DOUBT = 5.0  # nats
 LEAST_GAIN = 0.02  # nats per event, so that a small mismatch on a steady stream raises no alarm
+MOST_GAIN = 0.15  # nats per event: long runs of one class gain a great deal, and must not excuse more for it
 NEGLIGIBLE = 0.04  # trust below this is none
 ENOUGH_ROWS = 1000.0  # per class; a smaller reference is topped up from the stream
 ROWS_WITHOUT_REFERENCE = 5000.0
@@ -56,10 +57,12 @@ def observe_cell(head: Record, classes: Records, table: Floats, cell: int, ratio
         for other in range(cells):
             head.recent_cells[rival, other] = head.recent_cells[rival, other] * kept + TINY
         head.recent_cells[rival, cell] += RIVAL_RATES[rival]
+    uptake = head.trust if head.has_reference else 1.0
+    enough = ENOUGH_ROWS if head.has_reference else ROWS_WITHOUT_REFERENCE
     for k in range(count):
-        if table[totals + k] < head.enough_rows:
-            # The posterior, but less while the class is said to surge, so that a false surge cannot prove itself.
-            membership = min(classes[k].estimate, classes[k].trained) * ratios[k] / fit
+        if table[totals + k] < enough:
+            # The posterior, but less while it is doubted or the class surges, so that an error cannot prove itself.
+            membership = uptake * min(classes[k].estimate, classes[k].trained) * ratios[k] / fit
             table[row + k] += membership
             table[totals + k] += membership
 
@@ -82,7 +85,11 @@ def weigh_evidence(head: Record, classes: Records, table: Floats) -> None:
     for j in range(RIVALS + 1):
         head.evidence[j] = head.evidence[j] * kept + math.log(head.tick_odds[j])
         head.tick_odds[j] = 1.0
-    gain = max(head.evidence[GAIN], 0.0) + BENEFIT_OF_DOUBT + LEAST_GAIN * head.evidence_events
+    gain = (
+        min(max(head.evidence[GAIN], 0.0), MOST_GAIN * head.evidence_events)
+        + BENEFIT_OF_DOUBT
+        + LEAST_GAIN * head.evidence_events
+    )
     misses = 0.0
     for rival in range(RIVALS):
         misses += max(head.evidence[rival] - EXCUSED[rival] * head.sampling_error, 0.0) ** 2
