@@ -35,7 +35,10 @@ def bundle(name: str, kind: type, *options: Decorator) -> Decorator:
             }
             return command(**arguments, **{name: kind(**given)})
 
-        return functools.reduce(lambda decorated, add: add(decorated), reversed(options), bundled)
+        decorated: Command = bundled
+        for add in reversed(options):
+            decorated = add(decorated)
+        return decorated
 
     return decorate
 
@@ -44,6 +47,12 @@ PORT = click.IntRange(0, 65_535)
 AT_LEAST_ONE = click.IntRange(min=1)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
+
+
+def _a_number(ctx: click.Context, param: click.Parameter, value: float) -> float:
+    if math.isnan(value):  # it passes any range
+        raise click.BadParameter("nan is not a number")
+    return value
 
 
 def _class_name(ctx: click.Context, param: click.Parameter, text: str | None) -> str | None:
@@ -103,6 +112,7 @@ settings_options = bundle(
     option(
         "--forgetting",
         type=click.FloatRange(0, 1, min_open=True),
+        callback=_a_number,
         default=Settings.forgetting,
         help="The forgetting factor of oem and transfer.",
     ),

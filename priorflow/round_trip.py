@@ -36,20 +36,23 @@ class RoundTrip:
     ) -> None:
         self._send, self._predictions, self._handled, self._scorer = send, predictions, handled, scorer
         self._truth: defaultdict[Hashable, deque[str | None]] = defaultdict(deque)
+        self._is_event: deque[bool] = deque()  # for each message that is expected and not yet sent
         self._sent = self._window_start = self._window_bytes = 0
         self._prediction_bytes = 10_000  # a cautious guess until one has come
         self.answered = 0
 
     def expect(self, chunk: Chunk) -> None:
         for raw, truth in zip(chunk.messages, chunk.truth or [None] * len(chunk.messages), strict=True):
+            self._is_event.append(False)
             with contextlib.suppress(BadMessage):
                 if (message := decode(raw)).label is None:
                     self._truth[message.stream, message.id].append(truth)
+                    self._is_event[-1] = True
 
     def send(self, messages: list[bytes], keys: list[str]) -> None:
         start = 0
         for end, message in enumerate(messages, 1):
-            self._window_bytes += max(len(message), self._prediction_bytes)
+            self._window_bytes += max(len(message), self._prediction_bytes * self._is_event.popleft())
             if self._window_bytes >= _WINDOW_BYTES or end == len(messages):
                 self._send(messages[start:end], keys[start:end])
                 self._sent += end - start

@@ -68,7 +68,8 @@ def worker_process(cluster: Cluster, settings: Settings, model: Model | None, po
         folder = Path(name)
         options = dataclasses.asdict(cluster) | dataclasses.asdict(settings) | {"http_port": port}
         if model:
-            model.save(options.setdefault("model", folder / "model"))
+            model.save(folder / "model")
+            options["model"] = folder / "model"
         # Options go by the environment, where a password is not on show.
         environment = {key: value for key, value in os.environ.items() if not key.startswith("PRIORFLOW_")}
         environment |= {f"PRIORFLOW_{key.upper()}": str(value) for key, value in options.items() if value is not None}

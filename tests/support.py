@@ -79,6 +79,9 @@ class Worker:
         assert self.process.poll() is None, self.log
         return self
 
+    def wait_until_handled(self, messages):
+        wait_until(lambda: self.metric(("priorflow_events_total", "priorflow_examples_total")) >= messages)
+
     def stop(self):
         self.process.terminate()
         return self.process.wait(30)

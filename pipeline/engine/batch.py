@@ -1,10 +1,14 @@
 """A batch of messages on its way through the engine."""
 
 import gc
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from pipeline.messages import BadMessage, Message
+
+Name = TypeVar("Name")
+Rows = Sequence[int]  # places in a batch; a range where possible, which spares copying
 
 
 class Rejected(NamedTuple):
@@ -15,7 +19,7 @@ class Rejected(NamedTuple):
 
 class Outcome(NamedTuple):
     predictions: list[bytes]  # JSON, in the order of their events
-    rows: Sequence[int]  # where in the batch each prediction's event was
+    rows: Rows  # where each prediction's event was
     rejected: list[Rejected]
 
 
@@ -23,43 +27,45 @@ class Batch:
     """Decoded messages, and what has become of each so far."""
 
     def __init__(
-        self, raw: Sequence[bytes], decode: Callable[[bytes], Message], default_times: Sequence[float] | None
+        self, raw: Sequence[bytes], decode: Callable[[bytes], Message], default_times: Callable[[], list[float]] | None
     ) -> None:
-        self.messages: list[Message] = []
-        self.rows_of: dict[str, list[int]] = {}
         self._predictions = [b""] * len(raw)
         self._rejected: list[Rejected] = []
-        for row, value in enumerate(raw):
+        self.messages: list[Message] = []
+        remaining = iter(raw)
+        while len(self.messages) < len(raw):
             try:
-                message = decode(value)
+                for value in remaining:
+                    self.messages.append(decode(value))
             except BadMessage as error:
-                self.messages.append(Message(scores={}))  # holds the place; no stream has its row
-                self.reject(row, error)
-                continue
-            if message.time is None and default_times is not None:
-                message.time = float(default_times[row])
-            self.messages.append(message)
-            if message.stream in self.rows_of:
-                self.rows_of[message.stream].append(row)
-            else:
-                self.rows_of[message.stream] = [row]
+                self.reject(len(self.messages), error)
+                self.messages.append(Message(stream="", scores={}))  # holds the place
+        if default_times and (undated := [row for row, message in enumerate(self.messages) if message.time is None]):
+            times = default_times()
+            for row in undated:
+                self.messages[row].time = times[row]
+        self.rows_of = rows_by([message.stream for message in self.messages])
+        self.rows_of.pop("", None)
 
     @property
     def all_scored(self) -> bool:
-        return None not in [message.scores for message in self.messages]
+        return not [message for message in self.messages if message.scores is None]
 
-    def at(self, rows: Sequence[int]) -> list[Message]:
+    def at(self, rows: Rows) -> list[Message]:
         messages = self.messages
-        return [messages[row] for row in rows]
+        return messages[rows.start : rows.stop] if isinstance(rows, range) else [messages[row] for row in rows]
 
     def reject(self, row: int, error: BadMessage) -> None:
         self._rejected.append(Rejected(row, error.reason, str(error)))
 
-    def answer(self, rows: Sequence[int], predictions: Sequence[bytes]) -> None:
+    def answer(self, rows: Rows, predictions: list[bytes]) -> None:
         """Record the predictions for those of the rows that are events."""
+        answers = self._predictions
         if len(predictions) < len(rows):
             rows = [row for row in rows if self.messages[row].label is None]
-        answers = self._predictions
+        if isinstance(rows, range):
+            answers[rows.start : rows.stop] = predictions
+            return
         for row, prediction in zip(rows, predictions, strict=True):
             answers[row] = prediction
 
@@ -67,12 +73,22 @@ class Batch:
         answers = self._predictions
         if all(answers):
             return Outcome(answers, range(len(answers)), [])
-        return Outcome(
-            list(filter(None, answers)), [row for row, given in enumerate(answers) if given], sorted(self._rejected)
-        )
+        rows = [row for row, answer in enumerate(answers) if answer]
+        return Outcome(list(filter(None, answers)), rows, sorted(self._rejected))
+
+
+def rows_by(names: list[Name]) -> dict[Name, Rows]:
+    if names and names[0] == names[-1] and names.count(names[0]) == len(names):
+        return {names[0]: range(len(names))}
+    rows = defaultdict(list)
+    for row, name in enumerate(names):
+        rows[name].append(row)
+    return dict(rows)
 
 
 def tune_for_batches() -> None:
     """For a process that does nothing else: batches make many short-lived objects, and no cycles to look for."""
     gc.freeze()
     gc.set_threshold(200_000)
+    # Once glibc has freed a block this large it reuses smaller ones, and stops asking the system for fresh pages.
+    bytes(16 << 20)

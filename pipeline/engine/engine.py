@@ -4,17 +4,17 @@ import contextlib
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pipeline.arrays import Floats
 from pipeline.engine import saving
-from pipeline.engine.batch import Batch, Outcome
+from pipeline.engine.batch import Batch, Outcome, Rows
 from pipeline.engine.encoding import encode_no_prediction
 from pipeline.engine.model import Model
 from pipeline.engine.predictor import Predictor, Run, conclude
 from pipeline.engine.report import StreamReport
-from pipeline.engine.scoring import as_bad_input, input_of, score
+from pipeline.engine.scoring import Scored, as_bad_input, input_of, score
 from pipeline.engine.stream import Stream
 from pipeline.engine.warmup import WARM_UP_MODEL, WarmUp
 from pipeline.errors import PriorflowError
@@ -23,7 +23,10 @@ from pipeline.limits import MAX_STREAMS
 from pipeline.messages import BadMessage, Message, class_names, decoder
 from pipeline.settings import Settings
 
-Share = tuple[Stream, list[int]]  # a stream, and its rows of a batch
+if TYPE_CHECKING:
+    from pipeline.daily.learners import DailyLearner
+
+Share = tuple[Stream, Rows]  # a stream, and its rows of a batch
 
 
 class Engine:
@@ -47,10 +50,10 @@ class Engine:
         self._has_room = has_room or (lambda: len(self.streams) < MAX_STREAMS)
         self._around_training = around_training
 
-    def process(self, raw: Sequence[bytes], default_times: Sequence[float] | None = None) -> Outcome:
-        return self.apply(self.decode(raw, default_times))
+    def process(self, raw: Sequence[bytes]) -> Outcome:
+        return self.apply(self.decode(raw))
 
-    def decode(self, raw: Sequence[bytes], default_times: Sequence[float] | None = None) -> Batch:
+    def decode(self, raw: Sequence[bytes], default_times: Callable[[], list[float]] | None = None) -> Batch:
         return Batch(raw, self._decode, default_times)
 
     def apply(self, batch: Batch) -> Outcome:
@@ -60,7 +63,7 @@ class Engine:
             if not stream.settled and not (rows := self._settle(stream, batch, rows)):
                 continue
             if stream.learner:
-                self._learn(stream, batch, rows)
+                self._learn(stream, stream.learner, batch, rows)
             elif stream.warm_up:
                 self._warm_up(stream, stream.warm_up, batch, rows)
             elif stream.predictor is self._fixed:
@@ -88,7 +91,7 @@ class Engine:
         self.streams[name], reset = saving.restore(name, parts, self._settings, self._fixed)
         return reset
 
-    def _settle(self, stream: Stream, batch: Batch, rows: list[int]) -> list[int]:
+    def _settle(self, stream: Stream, batch: Batch, rows: Rows) -> Rows:
         """Let the first usable message decide how the stream is predicted. Return the rows from it on."""
         for position, row in enumerate(rows):
             try:
@@ -131,32 +134,27 @@ class Engine:
     def _predict(self, predictor: Predictor | None, batch: Batch, shares: list[Share]) -> None:
         if predictor is None or not shares:
             return
-        shares, scores = _score_shares(batch, shares, predictor.model.classes, predictor.model)
+        shares, rows, scored = _score_shares(batch, shares, predictor.model.classes, predictor.model)
         if shares:
-            rows = _all_rows(shares)
             runs = [Run(stream.tally, stream.state, len(own)) for stream, own in shares]
-            batch.answer(rows, predictor.predict(runs, batch.at(rows), scores))
+            batch.answer(rows, predictor.predict(runs, scored))
 
-    def _warm_up(self, stream: Stream, warm_up: WarmUp, batch: Batch, rows: list[int]) -> None:
+    def _warm_up(self, stream: Stream, warm_up: WarmUp, batch: Batch, rows: Rows) -> None:
         while rows and warm_up.wanted:
-            shares, scores = _score_shares(batch, [(stream, rows[: warm_up.wanted])], warm_up.classes)
+            _, usable, scored = _score_shares(batch, [(stream, rows[: warm_up.wanted])], warm_up.classes)
             rows = rows[warm_up.wanted :]
-            for _, usable in shares:
-                messages = batch.at(usable)
-                tracked = warm_up.run(scores, [message.label is None for message in messages])
-                run = Run(stream.tally, stream.state, len(usable))
-                batch.answer(usable, conclude([run], messages, scores, tracked, warm_up.classes, WARM_UP_MODEL))
+            if usable:
+                runs, tracked = [Run(stream.tally, stream.state, len(usable))], warm_up.run(scored)
+                batch.answer(usable, conclude(runs, scored, tracked, warm_up.classes, WARM_UP_MODEL))
         if not warm_up.wanted:
             model = warm_up.model()
             stream.warm_up, stream.kept[saving.ASSUMED_MODEL] = None, model.to_bytes()
             stream.switch_to(Predictor(self._settings, model))
             self._predict(stream.predictor, batch, [(stream, rows)] if rows else [])
 
-    def _learn(self, stream: Stream, batch: Batch, rows: list[int]) -> None:
+    def _learn(self, stream: Stream, learner: "DailyLearner", batch: Batch, rows: Rows) -> None:
         """Predict up to each point where a training is due, train there, and go on with the new model."""
-        learner, waiting = stream.learner, []
-        if learner is None:
-            return
+        waiting: list[int] = []
         for row in rows:
             message = batch.messages[row]
             try:
@@ -166,24 +164,24 @@ class Engine:
                 continue
             time = math.nan if message.time is None else message.time
             if learner.advance(time):
-                self._retrain(stream, batch, waiting)
+                self._retrain(stream, learner, batch, waiting)
                 waiting = []
             waiting.append(row)
             if message.label is not None and learner.add(time, given, message.label):
-                self._retrain(stream, batch, waiting)
+                self._retrain(stream, learner, batch, waiting)
                 waiting = []
         self._predict_learnt(stream, batch, waiting)
 
-    def _retrain(self, stream: Stream, batch: Batch, waiting: list[int]) -> None:
+    def _retrain(self, stream: Stream, learner: "DailyLearner", batch: Batch, waiting: list[int]) -> None:
         self._predict_learnt(stream, batch, waiting)
-        if stream.learner:
-            with self._around_training():
-                stream.learner.train()
-            stream.tally.trainings += 1
-        if predictor := stream.daily_predictor(self._settings):
+        previous = learner.model
+        with self._around_training():
+            learner.train()
+        stream.tally.trainings += 1
+        if learner.model is not previous and (predictor := stream.daily_predictor(self._settings)):
             stream.switch_to(predictor)
 
-    def _predict_learnt(self, stream: Stream, batch: Batch, rows: list[int]) -> None:
+    def _predict_learnt(self, stream: Stream, batch: Batch, rows: Rows) -> None:
         if stream.predictor:
             # An example of a class that the model has yet to learn teaches the learner alone.
             known = {None, *stream.predictor.model.classes}
@@ -200,23 +198,23 @@ class Engine:
         batch.answer(rows, [encode_no_prediction(event, reason) for event in events])
 
 
-def _all_rows(shares: list[Share]) -> list[int]:
-    return list(itertools.chain.from_iterable(rows for _, rows in shares))
+def _all_rows(shares: list[Share]) -> Rows:
+    return shares[0][1] if len(shares) == 1 else list(itertools.chain.from_iterable(rows for _, rows in shares))
 
 
 def _score_shares(
     batch: Batch, shares: list[Share], classes: tuple[str, ...], model: Model | None = None
-) -> tuple[list[Share], Floats]:
+) -> tuple[list[Share], Rows, Scored]:
     """Score the shares' messages. Reject those that give no usable scores, and return the rest."""
     rows = _all_rows(shares)
-    scores, problems = score(batch.at(rows), classes, model.classifier if model else None)
+    scored, problems = score(batch.at(rows), classes, model.classifier if model else None)
     if not problems:
-        return shares, scores
+        return shares, rows, scored
     for position, problem in problems.items():
         batch.reject(rows[position], problem)
     bad = {rows[position] for position in problems}
-    remaining = [(stream, [row for row in own if row not in bad]) for stream, own in shares]
-    return [share for share in remaining if share[1]], np.delete(scores, list(problems), axis=0)
+    shares = [(stream, kept) for stream, own in shares if (kept := [row for row in own if row not in bad])]
+    return shares, _all_rows(shares), scored
 
 
 def _check_objective(settings: Settings, model: Model | None) -> None:

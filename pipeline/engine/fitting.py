@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from pipeline.engine.model import Model
 from pipeline.engine.scoring import input_of, score
 from pipeline.errors import PriorflowError
@@ -36,15 +34,14 @@ def fit_model(messages: Iterable[Message], kind: str = "logistic", classifier: "
         classifier, calibration = fit_classifier(list(map(input_of, examples)), labels, kind)
         return Model.of(classifier.classes, calibration, classifier)
 
-    scored = dict.fromkeys(name for example in examples for name in example.scores or ())
-    classes = classifier.classes if classifier else tuple(dict.fromkeys(class_names([name])[0] for name in scored))
-    columns = {name: column for column, name in enumerate(class_names(classes))}
-    if not columns.keys() & set(labels):
+    spellings = dict.fromkeys(name for example in examples for name in example.scores or ())
+    classes = classifier.classes if classifier else tuple(dict.fromkeys(class_names([name])[0] for name in spellings))
+    if set(class_names(classes)).isdisjoint(labels):
         raise PriorflowError(
             f"the labels, such as {labels[0]!r}, match none of the scores' classes {list(classes)[:10]}; "
             "name the scores with --classes, in their order"
         )
-    scores, problems = score(examples, classes, classifier)
+    scored, problems = score(examples, classes, classifier)
     if problems:
         raise BadExample(*min(problems.items()))
     if missing := [name for name in classes if name not in set(labels)]:
@@ -52,4 +49,4 @@ def fit_model(messages: Iterable[Message], kind: str = "logistic", classifier: "
             f"no example has the class {missing[0]!r}, so its scores cannot be calibrated; "
             "add examples of it, or use --training-prior in place of a model"
         )
-    return Model.of(classes, fit_calibration(scores, np.array([columns[label] for label in labels])), classifier)
+    return Model.of(classes, fit_calibration(scored.scores, scored.labels), classifier)

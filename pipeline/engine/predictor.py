@@ -1,6 +1,5 @@
 """A model with its tracker: scored messages of many streams in, predictions out."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,8 +8,8 @@ import numpy as np
 from pipeline.arrays import Floats
 from pipeline.engine.encoding import encode_predictions
 from pipeline.engine.model import Model
+from pipeline.engine.scoring import Scored
 from pipeline.engine.tally import Tally
-from pipeline.messages import Message
 from pipeline.priors.calibration import assume_calibrated
 from pipeline.priors.trackers import Tracked, make_tracker
 from pipeline.settings import Settings
@@ -45,37 +44,28 @@ class Predictor:
         old = Predictor(Settings(tracker="none"), Model("", classes, assume_calibrated(shares / shares.sum())))
         return self.resume(old, old.tracker.start())
 
-    def predict(self, runs: Sequence[Run], messages: Sequence[Message], scores: Floats) -> list[bytes]:
+    def predict(self, runs: Sequence[Run], scored: Scored) -> list[bytes]:
         """Advance each stream over its messages, and return a prediction for each that has no label."""
-        times = np.array([math.nan if message.time is None else message.time for message in messages], float)
-        names = [message.label for message in messages]
-        labels = np.full(len(names), -1)
-        if any(names):
-            labels[:] = [self._columns.get(name, -1) for name in names]
+        messages, scores, labels = scored
+        times = np.fromiter([message.time for message in messages], float, len(messages))  # None becomes NaN
         pieces, start = [], 0
         for run in runs:
             end = start + run.length
             pieces.append(self.tracker.run(run.state, scores[start:end], times[start:end], labels[start:end]))
             start = end
         tracked = pieces[0] if len(pieces) == 1 else Tracked(*map(np.concatenate, zip(*pieces, strict=True)))
-        return conclude(runs, messages, scores, tracked, self.model.classes, self.model.name)
+        return conclude(runs, scored, tracked, self.model.classes, self.model.name)
 
 
 def conclude(
-    runs: Sequence[Run],
-    messages: Sequence[Message],
-    scores: Floats,
-    tracked: Tracked,
-    classes: tuple[str, ...],
-    model: str,
+    runs: Sequence[Run], scored: Scored, tracked: Tracked, classes: tuple[str, ...], model: str
 ) -> list[bytes]:
     """Add the messages to their streams' tallies, and write out the events' predictions."""
+    messages, scores, labels = scored
     unadjusted = scores.argmax(axis=1)
-    events = [message for message in messages if message.label is None]
-    changed = tracked.chosen != unadjusted
-    if len(events) < len(messages):
-        is_event = np.array([message.label is None for message in messages])
-        changed &= is_event
+    is_event = labels < 0
+    events = messages if is_event.all() else [message for message in messages if message.label is None]
+    changed = (tracked.chosen != unadjusted) & is_event
     changed_before = [0, *np.cumsum(changed)[np.cumsum([run.length for run in runs]) - 1].tolist()]
     start = 0
     for number, (tally, _, length) in enumerate(runs):

@@ -5,11 +5,11 @@ import itertools
 import operator
 import reprlib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pipeline.arrays import Floats
+from pipeline.arrays import Floats, Ints
 from pipeline.errors import PriorflowError
 from pipeline.messages import BadMessage, Input, Message, class_names
 
@@ -18,27 +18,36 @@ if TYPE_CHECKING:
 
 Problems = dict[int, BadMessage]  # by position among the messages
 
+_UNKNOWN = -2
 _LARGEST_SCORE = 1.001  # single precision can overshoot 1
+
+
+class Scored(NamedTuple):
+    messages: Sequence[Message]
+    scores: Floats
+    labels: Ints  # columns of `scores`; -1 for an event
 
 
 def score(
     messages: Sequence[Message], classes: tuple[str, ...], classifier: "Classifier | None" = None
-) -> tuple[Floats, Problems]:
-    """Return a row of scores for each message. Rows of messages with a problem mean nothing."""
+) -> tuple[Scored, Problems]:
+    """Return the usable messages with their scores, and what is wrong with the others."""
     scores, problems = _classified(messages, classifier) if classifier else _carried(messages, classes)
-    # Whole-matrix checks come first, because checks along rows are slow for few classes.
-    if not (
-        scores.size and scores.min() >= 0 and scores.max() <= _LARGEST_SCORE and (scores @ np.ones(len(classes))).all()
-    ):
+    # Checks along rows are slow for few classes, so they wait until the whole matrix gives cause.
+    if not 0 < scores.min(initial=1) <= scores.max(initial=1) <= _LARGEST_SCORE:
         usable = ((scores >= 0) & (scores <= _LARGEST_SCORE)).all(axis=1) & scores.any(axis=1)
         for row in np.flatnonzero(~usable).tolist():
             problems.setdefault(row, _describe_unusable(messages[row], classifier))
-    labels = [message.label for message in messages]
-    if unknown := set(labels) - {None, *classes}:
-        for row, label in enumerate(labels):
-            if label in unknown:
-                problems.setdefault(row, _unknown_class("label", label, classes))
-    return scores, problems
+    labels = np.full(len(messages), -1)
+    if [message for message in messages if message.label is not None]:
+        columns = {None: -1} | {name: column for column, name in enumerate(classes)}
+        labels[:] = [columns.get(message.label, _UNKNOWN) for message in messages]
+        for row in np.flatnonzero(labels == _UNKNOWN).tolist():
+            problems.setdefault(row, _unknown_class("label", messages[row].label, classes))
+    if problems:
+        kept = [row for row in range(len(messages)) if row not in problems]
+        return Scored([messages[row] for row in kept], scores[kept], labels[kept]), problems
+    return Scored(messages, scores, labels), problems
 
 
 def input_of(message: Message) -> Input:

@@ -10,6 +10,7 @@ import numpy as np
 
 from pipeline.arrays import Floats
 from pipeline.engine.model import Model
+from pipeline.engine.scoring import Scored
 from pipeline.priors.calibration import assume_calibrated
 from pipeline.priors.trackers import Tracked
 
@@ -31,7 +32,8 @@ class WarmUp:
         mean: Floats = self._running_means()[-1]
         return mean
 
-    def run(self, scores: Floats, is_event: list[bool]) -> Tracked:
+    def run(self, scored: Scored) -> Tracked:
+        scores, is_event = scored.scores, scored.labels < 0
         probabilities = scores / scores.sum(axis=1, keepdims=True)
         events_before = len(self.sample) + np.cumsum(is_event) - is_event
         self.sample = np.concatenate([self.sample, probabilities[is_event]])
@@ -43,4 +45,5 @@ class WarmUp:
     def _running_means(self) -> Floats:
         # One uniform row first, so that no class has a prior of zero.
         rows = np.concatenate([np.full((1, len(self.classes)), 1 / len(self.classes)), self.sample])
-        return np.cumsum(rows, axis=0) / np.arange(1, len(rows) + 1)[:, None]
+        means: Floats = np.cumsum(rows, axis=0) / np.arange(1, len(rows) + 1)[:, None]
+        return means

@@ -37,7 +37,7 @@ class PriorflowApp(faust.App):
             broker_session_timeout=4 if embedded else 10,  # the embedded cluster waits this long at every rebalance
             broker_heartbeat_interval=1,
             broker_max_poll_records=None,
-            consumer_max_fetch_size=1 << 20,
+            consumer_max_fetch_size=int(__import__("os").environ.get("PF", 1 << 20)),
             consumer_metadata_max_age_ms=10_000,  # how soon new partitions are read
             producer_max_batch_size=BATCH_BYTES,
             producer_request_timeout=120,
@@ -74,7 +74,8 @@ class PriorflowApp(faust.App):
         self._draining = True
         await self._end_session()
 
-    async def _begin_session(self, app: faust.App, assigned: set[TP], **signal: Any) -> None:
+    async def _begin_session(self, app: faust.App, *arguments: Any, **signal: Any) -> None:
+        assigned: set[TP] = arguments[0]
         await self._end_session()
         self.check()
         homes = {partition.partition for partition in assigned if partition.topic == self._job.topics.cluster.by_stream}
@@ -102,7 +103,7 @@ class PriorflowApp(faust.App):
         self.on_rebalance_end()  # Faust's recovery would have said so
 
     async def _to_agent(self, fetch: Fetch) -> None:
-        await self._fetches.put(fetch)
+        await self._fetches.put(cast(Any, fetch))
 
     def _new_transport(self) -> BatchTransport:
         return BatchTransport(self.conf.broker_consumer, self, loop=self.loop)

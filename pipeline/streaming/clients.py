@@ -38,8 +38,9 @@ def connect(cluster: Cluster) -> tuple[AdminClient, ClusterMetadata]:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
             errors[:] = [error]
 
+    settings: dict[str, Any] = configuration(cluster) | {"error_cb": note}
     with explained(f"cannot set up a connection to {cluster.broker}"):
-        admin = AdminClient(configuration(cluster) | {"error_cb": note})
+        admin = AdminClient(settings)
     deadline = time.monotonic() + CONNECT_SECONDS
     while time.monotonic() < deadline:
         with contextlib.suppress(KafkaException):

@@ -19,7 +19,8 @@ from typing import Any
 import numpy as np
 from faust.types import TP
 
-from pipeline.engine.batch import Batch, Outcome
+from pipeline.arrays import Floats
+from pipeline.engine.batch import Outcome
 from pipeline.engine.engine import Engine
 from pipeline.limits import MAX_STREAMS
 from pipeline.messages import stream_reader
@@ -38,7 +39,12 @@ _QUIET_SECONDS = 2
 
 class Lane(Stage):
     def __init__(
-        self, context: Context, partition: TP, start: int, on_room: Callable[[], None], live_streams: Callable[[], int]
+        self,
+        context: Context,
+        partition: TP,
+        start: Commit,
+        on_room: Callable[[], None],
+        live_streams: Callable[[], int],
     ) -> None:
         super().__init__(on_room)
         job = context.job
@@ -46,9 +52,10 @@ class Lane(Stage):
         self.messages_per_record = 1.0
         self._context, self._partition, self._number = context, partition, partition.partition
         self._live_streams = live_streams
-        self._seen, self._stored = Seen(stream_reader(job.fields)), StoredStreams()
-        self._next_offset = self._committed = start
-        self._unsaved: Counter[str] = Counter()  # messages by stream
+        self._seen, self._stored = Seen(stream_reader(job.fields)), StoredStreams(start.epoch + 1)
+        self._next_offset = self._committed = start.offset
+        self._topic_id = start.topic_id
+        self._unsaved: set[str] = set()
         self._unreported: set[str] = set()
         self._stale = Changes()
         self._worked_at = self._saved_at = time.monotonic()
@@ -71,6 +78,9 @@ class Lane(Stage):
         self._unreported.update(self.engine.streams)
         return resets
 
+    def commit_at(self, offset: int) -> Commit:
+        return Commit(offset, self._topic_id, self._stored.epoch)
+
     async def run(self) -> None:
         try:
             await super().run()
@@ -81,18 +91,25 @@ class Lane(Stage):
         records = fetched[self._partition]
         bundles = [Bundle.unpack(record.value or b"") for record in records]
         self.messages_per_record = sum(len(bundle.values) for bundle in bundles) / len(bundles)
-        bundles = [self._seen.take_new(bundle) for bundle in bundles]
-        times = [stamp / 1000 for bundle in bundles for stamp in bundle.timestamps]
-        batch = self.engine.decode(list(chain.from_iterable(bundle.messages for bundle in bundles)), times)
+        met: set[str] = set()
+        for number, bundle in enumerate(bundles):
+            bundles[number], repeated = self._seen.take_new(bundle)
+            met |= repeated  # a commit may pass a stream's message only once this epoch has saved the stream
+        times = np.fromiter(chain.from_iterable(bundle.timestamps for bundle in bundles), np.int64) / 1000
+        batch = self.engine.decode(list(chain.from_iterable(bundle.messages for bundle in bundles)), times.tolist)
         # Anything but scores can lead to training, during which the other partitions go on.
         outcome = self.engine.apply(batch) if batch.all_scored else await asyncio.to_thread(self.engine.apply, batch)
-        for stream, rows in batch.rows_of.items():
-            if stream in self.engine.streams:
-                self._unsaved[stream] += len(rows)
-                self._unreported.add(stream)
+        met = {stream for stream in chain(met, batch.rows_of) if stream in self.engine.streams}
+        self._unsaved |= met
+        self._unreported |= met
         if not self.sending.idle:
             await self.sending.wait()
-        self.sending.start(self._send(bundles, batch, outcome, times))
+        keys = {stream: stream.encode() for stream in batch.rows_of}
+        if len(keys) == 1:
+            streams = list(keys.values()) * len(outcome.rows)
+        else:
+            streams = [keys[message.stream] for message in batch.at(outcome.rows)]
+        self.sending.start(self._send(bundles if outcome.rejected else [], streams, outcome, times))
         self._next_offset, self._worked_at = records[-1].offset + 1, time.monotonic()
 
     async def tick(self) -> None:
@@ -112,18 +129,16 @@ class Lane(Stage):
             await self._checkpoint()
         await self._report()
 
-    async def _send(self, bundles: list[Bundle], batch: Batch, outcome: Outcome, times: list[float]) -> None:
-        keys = {stream: stream.encode() for stream in batch.rows_of}
-        streams = [keys[message.stream] for message in batch.at(outcome.rows)]
+    async def _send(self, bundles: list[Bundle], streams: list[bytes], outcome: Outcome, times: Floats) -> None:
         await self._context.send_predictions(self._number, streams, outcome.predictions)
         start = 0
-        for bundle in bundles if outcome.rejected else ():
+        for bundle in bundles:
             end = start + len(bundle.values)
             if own := [item._replace(row=item.row - start) for item in outcome.rejected if start <= item.row < end]:
                 await self._context.send_dead_letters(self._number, bundle, own)
             start = end
         examples = len(times) - len(streams) - len(outcome.rejected)
-        arrivals = np.array(times if len(streams) == len(times) else [times[row] for row in outcome.rows])
+        arrivals = times if len(streams) == len(times) else times[list(outcome.rows)]
         self._context.job.monitor.processed(len(streams), examples, time.time() - arrivals)
 
     def _report(self) -> Coroutine[Any, Any, None]:
@@ -135,9 +150,9 @@ class Lane(Stage):
     def _checkpoint(self) -> Coroutine[Any, Any, None]:
         """Copy the state now, between batches, and return the work of writing it."""
         changes = Changes(stale_heads=self._stale.stale_heads, stale_parts=self._stale.stale_parts)
-        for stream, messages in self._unsaved.items():
-            self._stored.save(changes, stream, self.engine.save(stream), messages, self._seen.of(stream))
-        self._unsaved, self._saved_at = Counter(), time.monotonic()
+        for stream in self._unsaved:
+            self._stored.save(changes, stream, self.engine.save(stream), self._seen.of(stream))
+        self._unsaved, self._saved_at = set(), time.monotonic()
         return self._write(changes, self._next_offset, self.sending.wait())
 
     async def _write(self, changes: Changes, offset: int, outputs_delivered: Awaitable[None]) -> None:
@@ -147,14 +162,10 @@ class Lane(Stage):
         await context.priors_table.write(self._number, changes.heads)
         self._stale = Changes(stale_heads=changes.stale_heads, stale_parts=changes.stale_parts)
         # Only the partition's owner can commit, so success shows that no successor relies on the old records.
-        if await context.consumer.commit_now({self._partition: Commit(offset, self._topic_id)}):
+        if await context.consumer.commit_now({self._partition: self.commit_at(offset)}):
             self._committed, self._stale = offset, Changes()
             await context.priors_table.write(self._number, dict.fromkeys(changes.stale_heads))
             await context.daily_table.write(self._number, dict.fromkeys(changes.stale_parts))
-
-    @property
-    def _topic_id(self) -> str:
-        return self._context.job.topics.known[self._partition.topic].id
 
     @contextlib.contextmanager
     def _training(self) -> Iterator[None]:

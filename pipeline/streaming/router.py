@@ -6,13 +6,12 @@ That topic fixes their order once and for all, which is why a prediction made ag
 import asyncio
 import functools
 import time
-from collections import defaultdict
 from collections.abc import Callable
 
 from aiokafka.partitioner import murmur2
 from faust.types import TP
 
-from pipeline.engine.batch import Rejected
+from pipeline.engine.batch import Rejected, rows_by
 from pipeline.limits import MAX_MESSAGE_BYTES, MAX_NAME_LENGTH, MAX_STREAMS
 from pipeline.messages import stream_reader, too_large
 from pipeline.streaming.bundles import Bundle
@@ -43,10 +42,9 @@ class Router(Stage):
         self._commit_at = 0.0
 
     async def work(self, fetched: dict[TP, list[Record]]) -> None:
-        topic = self._context.cluster.events
         if any(records[0].offset < self._routed_up_to[partition] for partition, records in fetched.items()):
-            raise recreated(topic)
-        bundles = self._by_home(Bundle.of(topic, self._topic_id, fetched))
+            raise recreated(self._context.cluster.events)
+        bundles = self._by_home(fetched)
         await asyncio.gather(*(self._forward(home, bundle) for home, bundle in bundles.items()))
         self._routed_up_to |= {partition: records[-1].offset + 1 for partition, records in fetched.items()}
         self._uncommitted.update(fetched)
@@ -60,22 +58,25 @@ class Router(Stage):
         await self.saving.wait()
         await self._commit()
 
-    def _by_home(self, bundle: Bundle) -> dict[int, Bundle]:
-        streams = self._streams_of(bundle.messages)
-        homes = {stream: home_of(stream[:MAX_NAME_LENGTH], self._homes) for stream in set(streams)}
-        if len(set(homes.values())) == 1:
-            bundles = {homes[streams[0]]: bundle}
-        else:
-            rows = defaultdict(list)
-            for row, stream in enumerate(streams):
-                rows[homes[stream]].append(row)
-            bundles = {home: bundle.take(rows[home]) for home in rows}
-        # Keyed by stream, each stream comes from one partition and is in order already.
-        if bundle.partitions[0] != bundle.partitions[-1] and len(
-            set(zip(streams, bundle.partitions, strict=True))
-        ) > len(homes):
-            return {home: own.in_time_order() for home, own in bundles.items()}
-        return bundles
+    def _by_home(self, fetched: dict[TP, list[Record]]) -> dict[int, Bundle]:
+        bundles: dict[int, Bundle] = {}
+        met: set[str] = set()
+        spread = False  # whether some stream comes from several partitions
+        for source, records in fetched.items():
+            bundle = Bundle.of(source, self._topic_id, records)
+            streams = self._streams_of(bundle.messages)
+            homes = {stream: home_of(stream[:MAX_NAME_LENGTH], self._homes) for stream in set(streams)}
+            spread = spread or not met.isdisjoint(homes)
+            met.update(homes)
+            if len(set(homes.values())) == 1:
+                pieces = {homes[streams[0]]: bundle}
+            else:
+                rows = rows_by([homes[stream] for stream in streams])
+                pieces = {home: bundle.take(rows[home]) for home in rows}
+            for home, piece in pieces.items():
+                if bundles.setdefault(home, piece) is not piece:
+                    bundles[home].extend(piece)
+        return {home: bundle.in_time_order() for home, bundle in bundles.items()} if spread else bundles
 
     async def _forward(self, home: int, bundle: Bundle) -> None:
         records = []

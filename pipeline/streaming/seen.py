@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from pipeline.engine.batch import rows_by
 from pipeline.streaming.bundles import Bundle
 
 
@@ -25,22 +26,21 @@ class Seen:
     def of(self, stream: str) -> dict[str, int]:
         return _raise_to(dict(self._since_recovery), self._recovered.get(stream, {}))
 
-    def take_new(self, bundle: Bundle) -> Bundle:
-        """Return the bundle without its repeats, and remember the rest."""
-        lasts = dict(zip(bundle.partitions, bundle.offsets, strict=True))
-        origins = {partition: f"{bundle.topic_id}/{partition}" for partition in lasts}
-        firsts = {partition: bundle.offsets[bundle.partitions.index(partition)] for partition in lasts}
-        if any(first <= self._highest.get(origins[partition], -1) for partition, first in firsts.items()):
+    def take_new(self, bundle: Bundle) -> tuple[Bundle, set[str]]:
+        """Remember the bundle. Return it without its repeats and, if it may have had any, its streams."""
+        rows = rows_by(bundle.partitions)
+        origins = {partition: f"{bundle.topic_id}/{partition}" for partition in rows}
+        reached = {origins[partition]: bundle.offsets[own[-1]] for partition, own in rows.items()}
+        seen = {}
+        if any(bundle.offsets[own[0]] <= self._highest.get(origins[at], -1) for at, own in rows.items()):
             streams = self._streams_of(bundle.messages)
             seen = {stream: self.of(stream) for stream in set(streams)}
             places = enumerate(zip(streams, bundle.partitions, bundle.offsets, strict=True))
-            bundle = bundle.take(
-                [row for row, (stream, at, offset) in places if offset > seen[stream].get(origins[at], -1)]
-            )
-        reached = {origins[partition]: last for partition, last in lasts.items()}
+            new = [row for row, (stream, at, offset) in places if offset > seen[stream].get(origins[at], -1)]
+            bundle = bundle.take(new)
         _raise_to(self._since_recovery, reached)
         _raise_to(self._highest, reached)
-        return bundle
+        return bundle, set(seen)
 
 
 def _raise_to(marks: dict[str, int], others: dict[str, int]) -> dict[str, int]:

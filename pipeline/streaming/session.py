@@ -13,7 +13,7 @@ from pipeline.streaming.context import Context
 from pipeline.streaming.lane import Lane
 from pipeline.streaming.router import Router
 from pipeline.streaming.stage import STUCK_SECONDS, Stage
-from pipeline.streaming.transport import Record
+from pipeline.streaming.transport import Commit, Record
 
 log = logging.getLogger("priorflow")
 
@@ -80,9 +80,14 @@ class Session:
             resets += await asyncio.to_thread(lane.recover)
             self._lanes[partition] = lane
             self._recovery_due = time.monotonic() + STUCK_SECONDS
-        router = Router(self._context, {partition: starts[partition] for partition in self._inputs}, self._room.set)
+        offsets = {partition: start.offset for partition, start in starts.items()}
+        # Committing an epoch claims it: only the owner can, and the next owner will take a higher one.
+        claims = {partition: lane.commit_at(offsets[partition]) for partition, lane in self._lanes.items()}
+        while claims and not await self._context.consumer.commit_now(claims):
+            await asyncio.sleep(_TICK_SECONDS)
+        router = Router(self._context, {partition: offsets[partition] for partition in self._inputs}, self._room.set)
         self._stages = {**self._lanes, **dict.fromkeys(self._inputs, router)}
-        await self._context.consumer.read_only(starts)
+        await self._context.consumer.read_only(offsets)
         for cause, count in resets.items():
             log.warning("%d streams were saved by a different set-up: %s", count, cause)
         numbers = [partition.partition for partition in self._homes]
@@ -93,20 +98,19 @@ class Session:
             time.monotonic() - began,
         )
 
-    async def _starts(self, partitions: list[TP]) -> dict[TP, int]:
+    async def _starts(self, partitions: list[TP]) -> dict[TP, Commit]:
         consumer, known = self._context.consumer, self._context.job.topics.known
         commits = await consumer.commits(partitions)
         starts = {}
         for partition, (first, _) in (await consumer.bounds(partitions)).items():
-            starts[partition] = first
-            if (commit := commits.get(partition)) is None:
-                continue
-            if commit.metadata not in ("", known[partition.topic].id):
+            topic_id = known[partition.topic].id
+            offset, committed_id, epoch = commits.get(partition, Commit(first))
+            if committed_id not in ("", topic_id):
                 log.warning("%s was recreated; reading partition %d from its beginning", *partition)
-            elif commit.offset < first:
-                log.error("Kafka deleted %d unread records of %s partition %d", first - commit.offset, *partition)
-            else:
-                starts[partition] = commit.offset
+                offset = first
+            elif offset < first:
+                log.error("Kafka deleted %d unread records of %s partition %d", first - offset, *partition)
+            starts[partition] = Commit(max(offset, first), topic_id, epoch)
         return starts
 
     async def _read_changelogs(self) -> None:

@@ -9,6 +9,7 @@ Faust and aiokafka; no other module does so for aiokafka.
 import asyncio
 import time
 from collections.abc import Collection, Coroutine, Iterator, Mapping, Sequence
+from itertools import count, repeat, takewhile
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import aiokafka
@@ -31,8 +32,11 @@ class Record(Protocol):
 
 
 class Commit(NamedTuple):
+    """A committed offset. The rest travels as its metadata."""
+
     offset: int
-    metadata: str
+    topic_id: str = ""
+    epoch: int = 0
 
 
 class _BareRecords(fetcher.PartitionRecords):  # type: ignore[misc]
@@ -51,7 +55,7 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         consumer = super()._create_worker_consumer(transport)
         consumer._isolation_level = "read_committed"
         consumer._fetch_max_wait_ms = 50  # a partition that has become free waits this long for the next request
-        consumer._fetch_max_bytes = 4 << 20
+        consumer._fetch_max_bytes = int(__import__("os").environ.get("TF", 4 << 20))
         return consumer
 
 
@@ -72,8 +76,9 @@ class BatchConsumer(driver.Consumer):
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._thread.thread_loop))
 
     async def fetch(self, partitions: Collection[TP], seconds: float) -> dict[TP, list[Record]]:
-        fetched = self._kafka.getmany(*_native(partitions), timeout_ms=int(seconds * 1000))
-        return await self._on_thread(fetched)
+        fetching = self._kafka.getmany(*_native(partitions), timeout_ms=int(seconds * 1000))
+        fetched: dict[TP, list[Record]] = await self._on_thread(fetching)
+        return fetched
 
     async def read_only(self, starts: Mapping[TP, int]) -> None:
         """Read these partitions from these offsets, and no others."""
@@ -96,12 +101,18 @@ class BatchConsumer(driver.Consumer):
 
     async def commits(self, partitions: Collection[TP]) -> dict[TP, Commit]:
         found = await self._on_thread(self._kafka._coordinator.fetch_committed_offsets(_native(partitions)))
-        return {partition: Commit(*commit) for partition, commit in found.items() if commit.offset >= 0}
+        commits = {}
+        for partition, (offset, metadata) in found.items():
+            topic_id, _, epoch = (metadata or "").partition(" ")
+            if offset >= 0:
+                commits[partition] = Commit(offset, topic_id, int(epoch) if epoch.isdecimal() else 0)
+        return commits
 
     async def commit_now(self, commits: Mapping[TP, Commit]) -> bool:
         """False if the partitions are no longer surely ours."""
+        offsets = [(offset, f"{topic_id} {epoch}") for offset, topic_id, epoch in commits.values()]
         try:
-            await self._on_thread(self._kafka.commit(dict(zip(_native(commits), commits.values(), strict=True))))
+            await self._on_thread(self._kafka.commit(dict(zip(_native(commits), offsets, strict=True))))
         except (CommitFailedError, IllegalStateError):
             return False
         except KafkaError as error:
@@ -132,19 +143,16 @@ class BatchProducer(driver.Producer):
     ) -> range:
         """Return, with their offsets, once Kafka has all these records. After a failure none that follow is sent."""
         producer, now = self._ensure_producer(), int(time.time() * 1000)
-        records = list(zip(keys, values, headers or [[]] * len(keys), strict=True))
         sent, offsets = 0, range(0)
-        while sent < len(records):
+        while sent < len(values):
             batch = producer.create_batch()
-            append, count = batch._builder.append, 0
-            for key, value, header in records[sent:] if sent else records:
-                if append(count, now, key, value, header) is None:
-                    break
-                count += 1
-            batch._relative_offset = count
+            rest = keys[sent:], values[sent:], headers[sent:] if headers else repeat([])
+            # The builder gives None once it is full. This loop runs for every prediction, so it stays in C.
+            appended = takewhile(bool, map(batch._builder.append, count(), repeat(now), *rest))
+            batch._relative_offset = size = sum(map(bool, appended))
             delivery = await (await producer.send_batch(batch, topic, partition=partition))
-            offsets = range(offsets.start if sent else delivery.offset, delivery.offset + count)
-            sent += count
+            offsets = range(offsets.start if sent else delivery.offset, delivery.offset + size)
+            sent += size
         return offsets
 
 

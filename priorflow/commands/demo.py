@@ -16,9 +16,8 @@ from priorflow.options import PORT, cluster_options, model_options, option, sett
 from priorflow.source_options import pace_options, source_options
 
 if TYPE_CHECKING:
-    from producers.replay import Pace
-
     from pipeline.engine.model import Model
+    from producers.replay import Pace
     from producers.source import Source
 
 
@@ -47,8 +46,6 @@ def demo(
 
     The broker is librdkafka's embedded cluster, unless --broker or --apache-kafka is given.
     """
-    from producers.replay import replay
-
     from pipeline.engine.fitting import fit_model
     from pipeline.evaluation.scoring import AdjustmentScorer
     from pipeline.evaluation.terminal import print_table
@@ -60,6 +57,7 @@ def demo(
     from priorflow.progress import counting
     from priorflow.round_trip import RoundTrip
     from priorflow.worker_process import worker_process
+    from producers.replay import replay
 
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that the children end too
     if model is None and source.holdout:
