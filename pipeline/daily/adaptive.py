@@ -5,12 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from pipeline.daily.days import Sample
-from pipeline.daily.detector import Detector
+from pipeline.daily.detector import SHARPNESS, Detector
 from pipeline.daily.linear import LinearClassifier, class_scores, fit_encoder, number_classes, pack
-from pipeline.daily.relevance import applicable_days
+from pipeline.daily.weighing import weigh_examples
 from pipeline.priors.calibration import Calibration, assume_calibrated, fit_calibration
-
-_SHARPNESS = 3.0  # turns margins into roughly the right log odds, which calibration then refines
 
 
 def fit_adaptive(samples: Sequence[Sample]) -> tuple[LinearClassifier, Calibration]:
@@ -18,24 +16,25 @@ def fit_adaptive(samples: Sequence[Sample]) -> tuple[LinearClassifier, Calibrati
     classes, labels = number_classes([label for sample in samples for label in sample.labels])
     inputs = [input for sample in samples for input in sample.inputs]
     ages = np.repeat(np.arange(len(samples)), [len(sample.labels) for sample in samples])
-    recency = (1 + np.exp(-ages / 3)) / 1.5  # today counts twice as much as the distant past
     text = isinstance(inputs[0], str)
     encoder, rows = fit_encoder(inputs, 2 * len(classes))
 
-    lines, margins, applies = [], [], []
+    lines, margins, counted = [], [], []
     for column in range(len(classes) == 2, len(classes)):
         detector = Detector(rows, labels == column, text)
-        days, held_out = applicable_days(detector, ages, recency)
-        lines.append(detector.fit(recency * days[ages]))
+        row_weights, held_out = weigh_examples(detector, ages)
+        lines.append(detector.fit(row_weights))
         margins.append(held_out)
-        applies.append(days)
-    weights = pack(_SHARPNESS * np.hstack([line.weights for line in lines]))
+        counted.append(row_weights)
+    weights = pack(SHARPNESS * np.hstack([line.weights for line in lines]))
     emphasis = [line.emphasis for line in lines if line.emphasis is not None]
     classifier = LinearClassifier(classes, encoder, weights, emphasis=pack(np.hstack(emphasis)) if text else b"")
 
     # Calibrate on the days whose labels are, on the whole, those that today would give.
-    usable = (np.average(applies, axis=0, weights=np.bincount(labels)[-len(lines) :]) > 0.8)[ages]
-    scores = class_scores(_SHARPNESS * np.stack(margins, axis=1)[usable], len(classes))
+    shares = np.bincount(labels)[-len(lines) :]
+    usable = np.average(np.array(counted) > 0, axis=0, weights=shares) > 0.8
+    evidence = np.minimum(np.average(counted, axis=0, weights=shares), 1.0)
+    scores = class_scores(SHARPNESS * np.stack(margins, axis=1)[usable], len(classes))
     if np.ptp(labels[usable]) == 0:
         return classifier, assume_calibrated(scores.mean(axis=0), scores)
-    return classifier, fit_calibration(scores, labels[usable], recency[usable])
+    return classifier, fit_calibration(scores, labels[usable], evidence[usable])

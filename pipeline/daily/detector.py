@@ -14,6 +14,7 @@ from pipeline.priors.compiled import compiled
 Flags = NDArray[np.bool_]
 
 FOLDS = 4
+SHARPNESS = 3.0  # turns margins into roughly the right log odds, which calibration then refines
 _TOLERANCE = 0.1
 _SMOOTHING = 4.0  # texts
 
@@ -34,13 +35,13 @@ class Detector:
 
     def __init__(self, rows: Rows, members: Flags, text: bool) -> None:
         self.members = members
-        self._rows, self._text = rows, text
+        self.rows, self._text = rows, text
         self._signs = np.where(members, 1.0, -1.0)
         self._duals = np.zeros(len(members))  # each fit starts from the last
         self._cost = 1.0 if text else 1 / (1 + np.square(rows.values, dtype=float).sum() / rows.height)
 
     def fit(self, weights: Floats) -> Line:
-        rows, total = self._rows, weights.sum()
+        rows, total = self.rows, weights.sum()
         share = (weights[self.members].sum() + 0.5) / (total + 1)
         costs = self._cost * weights / np.sqrt(2 * np.where(self.members, share, 1 - share))
         if not self._text:
@@ -54,14 +55,14 @@ class Detector:
         return Line(_column(line), _column(stress**2))
 
     def margins(self, line: Line) -> Floats:
-        return margins(self._rows, *line)[:, 0]
+        return margins(self.rows, *line)[:, 0]
 
     def held_out_margins(self, weights: Floats) -> Floats:
         """Each row's margin under a line that was not trained on it."""
         folds, result = deal_folds(self.members + 2 * (weights > 0), FOLDS), np.empty(len(weights))
         for fold in range(FOLDS):
             outside = np.flatnonzero(folds == fold)
-            result[outside] = margins(self._rows.take(outside), *self.fit(weights * (folds != fold)))[:, 0]
+            result[outside] = margins(self.rows.take(outside), *self.fit(weights * (folds != fold)))[:, 0]
         return result
 
 

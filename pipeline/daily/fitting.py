@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from pipeline.arrays import Floats, Ints
-from pipeline.daily.features import FeatureEncoder, check_shape, shape_of
+from pipeline.daily.features import PROSE_LENGTH, FeatureEncoder, check_shape, shape_of
 from pipeline.daily.linear import Encoder, LinearClassifier, fit_encoder, number_classes, pack, with_squares
 from pipeline.daily.rows import softmax
 from pipeline.errors import PriorflowError
@@ -79,11 +79,11 @@ def _naive_bayes(matrix: sparse.csr_array, labels: Ints, classes: int, encoder: 
     sums, sizes = (members @ matrix).toarray().T, np.bincount(labels, minlength=classes)
     log_prior = np.log(sizes + _SMOOTHING)
     if not isinstance(encoder, FeatureEncoder):
-        smoothed = sums + _SMOOTHING**2
-        return np.vstack([np.log(smoothed / smoothed.sum(axis=0)), log_prior])
+        return np.vstack([_multinomial(sums), log_prior])
     fields, width = len(encoder.centres), len(sums) // 2
     owners = np.array([*range(fields), *(field for field, _ in encoder.categories)])
-    flags, numbers = sums[fields:width], np.tile(sizes.astype(float), (fields, 1))
+    prose = fields + len(owners)  # its first column
+    flags, numbers = sums[fields:prose], np.tile(sizes.astype(float), (fields, 1))
     np.subtract.at(numbers, owners, flags)
     means = sums[:fields] / np.maximum(numbers, 1)
     variances = sums[width : width + fields] / np.maximum(numbers, 1) - means**2
@@ -95,6 +95,12 @@ def _naive_bayes(matrix: sparse.csr_array, labels: Ints, classes: int, encoder: 
     constants = log_shares[:fields] - (means**2 / variances + np.log(variances)) / 2
     weights = np.zeros((2 * width + 1, classes))
     weights[:fields], weights[width : width + fields] = means / variances, -0.5 / variances
-    weights[fields:width] = log_shares[fields:] - constants[owners]  # a flag stands in place of its field's Gaussian
+    weights[fields:prose] = log_shares[fields:] - constants[owners]  # a flag stands in place of its field's Gaussian
+    weights[prose:width] = _multinomial(sums[prose:width] / PROSE_LENGTH)
     weights[-1] = log_prior + constants.sum(axis=0)
     return weights
+
+
+def _multinomial(sums: Floats) -> Floats:
+    smoothed = sums + _SMOOTHING**2
+    return np.log(smoothed / smoothed.sum(axis=0)).astype(float)

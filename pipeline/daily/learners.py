@@ -11,7 +11,7 @@ import msgspec
 
 from pipeline.daily.adaptive import fit_adaptive
 from pipeline.daily.classifiers import Classifier, classifier_from_bytes
-from pipeline.daily.clock import Clock, day_of
+from pipeline.daily.clock import SECONDS_PER_DAY, Clock, day_of
 from pipeline.daily.days import BYTES_PER_EXAMPLE, Day, DaySummary, Sample
 from pipeline.daily.features import check_shape, shape_of
 from pipeline.daily.paper import fit_paper
@@ -46,7 +46,7 @@ class _Index(msgspec.Struct):
     clock: Clock = msgspec.field(default_factory=Clock)
     days: list[DaySummary] = []  # the most recent first
     shape: str | int | None = None
-    untrained: bool = False  # labels have come since the last training
+    untrained: bool = False  # labels have come since the last training, or another day has become the newest
     undated_day: int = 0  # numbers the days of a stream without times
 
 
@@ -86,9 +86,7 @@ class DailyLearner:
         self._time = time
         if not self._index.clock.advance(time):
             return False
-        if today := self._days.get(self._today):
-            self._index.days.remove(today.summary)
-            self._index.days.insert(0, today.summary)
+        self._sort_days()
         return self._index.untrained
 
     def add(self, time: float, input: Input, label: str) -> bool:
@@ -107,6 +105,7 @@ class DailyLearner:
         return not beyond and quotas.bit_count() == 1
 
     def train(self) -> None:
+        """Replace `model`."""
         self._index.untrained = False
         self._drop_old_days(slack=1)
         days = [self._days[summary.number] for summary in self._index.days if summary.kept]
@@ -121,7 +120,7 @@ class DailyLearner:
         name = f"{self._kind}-{hashlib.sha256(plain).hexdigest()[:10]}"
         time = None if math.isnan(self._time) else self._time
         if time is not None and self.day is not None and day_of(time) != self.day:
-            time = self.day * 86_400.0
+            time = float(self.day * SECONDS_PER_DAY)  # the message that set off the training was late or a stray
         self.model = DailyModel(name, time, zlib.compress(plain, 1), calibration.to_bytes())
         self._saved["model"] = msgspec.msgpack.encode(self.model)
 
@@ -144,14 +143,19 @@ class DailyLearner:
 
     def _open_day(self, number: int) -> Day:
         self._drop_old_days(slack=2)
-        days = self._index.days
-        # A day that the clock has not reached goes last: it is a stray, or moves up when the clock arrives.
-        older = (place for place, day in enumerate(days) if not number < day.number <= self._today)
-        self._days[number] = Day(DaySummary(number))
-        days.insert(next(older, len(days)) if number <= self._today else len(days), self._days[number].summary)
-        return self._days[number]
+        day = self._days[number] = Day(DaySummary(number))
+        self._index.days.append(day.summary)
+        self._sort_days()
+        return day
+
+    def _sort_days(self) -> None:
+        """The newest first. A day beyond the clock goes last: it is a stray, or moves up when the clock arrives."""
+        index, newest = self._index, self._index.days[:1]
+        index.days.sort(key=lambda day: (day.number > self._today, -day.number))
+        index.untrained |= index.days[:1] != newest
 
     def _drop_old_days(self, slack: int) -> None:
+        """Between trainings there is slack, so that a day which has just begun is not dropped for lack of room."""
         days, room = self._index.days, slack * FULL_DAYS_KEPT * self._day_size
         while len(days) > slack * (self._days_needed or 1) and (
             len(days) > slack * MOST_DAYS

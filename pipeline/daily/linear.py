@@ -44,7 +44,8 @@ class LinearClassifier(msgspec.Struct, frozen=True, tag="linear"):
             if self.squares:
                 rows = with_squares(rows)
             if self.voter_classes:
-                votes = cast_votes(rows, _matrix(self.voter_weights, sum(self.voter_classes)), self.voter_classes)
+                voters = _singles(self.voter_weights).reshape(rows.width + 1, sum(self.voter_classes))
+                votes = cast_votes(rows, voters, self.voter_classes)
                 rows = with_votes(rows, votes, self.voter_classes)
             scores[start : start + _ROWS_AT_ONCE] = class_scores(self._margins(rows), len(self.classes))
         return scores
@@ -53,8 +54,8 @@ class LinearClassifier(msgspec.Struct, frozen=True, tag="linear"):
         return msgspec.msgpack.encode(self)
 
     def _margins(self, rows: Rows) -> Floats:
-        weights = np.frombuffer(self.weights, "<f4").reshape(rows.width + 1, -1)
-        return margins(rows, weights, _matrix(self.emphasis, weights.shape[1]) if self.emphasis else None)
+        weights = _singles(self.weights).reshape(rows.width + 1, -1)
+        return margins(rows, weights, _singles(self.emphasis).reshape(weights[1:].shape) if self.emphasis else None)
 
 
 def class_scores(outputs: Floats, classes: int) -> Floats:
@@ -101,5 +102,5 @@ def pack(weights: Floats | Singles) -> bytes:
     return weights.astype("<f4").tobytes()
 
 
-def _matrix(data: bytes, outputs: int) -> Singles:
-    return np.frombuffer(data, "<f4").reshape(-1, outputs)
+def _singles(data: bytes) -> Singles:
+    return np.frombuffer(data, "<f4")

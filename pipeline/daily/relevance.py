@@ -1,42 +1,17 @@
-"""Which past days mean by a class what today means by it.
-
-Today's sample alone gives a weak model, so it only picks the first few days. A model of those is strong enough to
-judge every day by its labels, and is then trained again on the days that passed. Days are numbered by age: 0 is today.
-"""
+"""Three tests of which past days mean by a class what today means by it. Days are numbered by age: 0 is today."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pipeline.arrays import Floats, Ints
 from pipeline.daily.detector import Detector, Flags
 
-ROUNDS = 2
 SWITCH = 0.15  # the chance that a class's meaning differs from one day to the next
 BENEFIT_OF_DOUBT = 0.5  # nats a day, so that a day applies unless its labels say otherwise
-FEWEST_MEMBERS = 5  # to judge a class by
-
-_NEIGHBOURS = np.array([0.3, 1, 0.3])
 _PRIOR_ROWS = 5  # how strongly a day's share of the class is drawn toward the overall share
 
 
-def applicable_days(detector: Detector, ages: Ints, weights: Floats) -> tuple[Flags, Floats]:
-    """Return whether each day applies, and each row's held-out margin under a model of those that do."""
-    members, days = detector.members, int(ages[-1]) + 1
-    if days == 1 or min(members.sum(), (~members).sum()) < FEWEST_MEMBERS:
-        return np.ones(days, bool), detector.held_out_margins(weights)
-    applies = _most_like_today(detector, ages)
-    margins = detector.held_out_margins(weights * applies[ages])
-    for _ in range(ROUNDS):
-        fits = _with_neighbours(_evidence(margins, members, ages, applies)) > 0
-        if not fits[0]:  # today is new: start again from the run of days that also do not fit
-            fits = np.cumsum(fits) == 0
-        if (fits == applies).all():
-            break
-        applies = fits
-        margins = detector.held_out_margins(weights * applies[ages])
-    return applies, margins
-
-
-def _most_like_today(detector: Detector, ages: Ints) -> Flags:
+def most_like_today(detector: Detector, ages: Ints) -> Flags:
     """The days on which today's model sets the class apart at least half as widely as on the best of them."""
     members, sizes = detector.members, np.bincount(ages)
     counts = np.bincount(ages, members)
@@ -44,11 +19,36 @@ def _most_like_today(detector: Detector, ages: Ints) -> Flags:
     recent = np.arange(len(sizes)) <= np.argmax(np.minimum(counts.cumsum(), (sizes - counts).cumsum()) >= 2)
     margins = detector.margins(detector.fit(recent[ages].astype(float)))
     residuals = (members - (counts / sizes)[ages]) * ~recent[ages]
-    spread, mass = (
-        np.convolve(np.bincount(ages, residuals * factor), _NEIGHBOURS)[1:-1] for factor in (margins, residuals)
-    )
-    gaps = spread / (mass + 2)
+    gaps = _blur(np.bincount(ages, residuals * margins)) / (_blur(np.bincount(ages, residuals**2)) + 2)
     alike: Flags = recent | (gaps > max(gaps.max(), 0) / 2)
+    return alike
+
+
+def following_model(members: Flags, ages: Ints, applies: Flags, margins: Floats) -> Flags:
+    """The days whose labels follow the held-out `margins` of a model trained on the days in `applies`."""
+    fits: Flags = _with_neighbours(_evidence(margins, members, ages, applies)) > 0
+    # If today does not, it is new: start again from the run of days, back from today, that do not either.
+    return fits if fits[0] else np.cumsum(fits) == 0
+
+
+def erring_as_today(detector: Detector, ages: Ints, applies: Flags, margins: Floats) -> Flags:
+    """Of the days in `applies`, those on which their model errs in the same direction as it does today.
+
+    A model of two meanings that overlap fits both tolerably, but errs in opposite directions on them. A day's
+    direction is the sum of its rows times their errors, and a few power iterations sort the days into two sides.
+    """
+    rows, owners, inside = detector.rows, detector.rows.owners(), applies[ages]
+    errors = (detector.members - _sigmoid(_log_odds(margins, detector.members, inside))) * inside
+    errors -= (np.bincount(ages, errors) / np.bincount(ages))[ages]
+    cells = ages[owners] * rows.width + rows.columns
+    directions = np.bincount(cells, errors[owners] * rows.values, len(applies) * rows.width)
+    directions = directions.reshape(len(applies), rows.width)
+    own = np.einsum("dt,dt->d", directions, directions)
+    sides = (np.arange(len(applies)) == 0).astype(float)
+    for _ in range(4):
+        pull = _blur(np.einsum("dt,t->d", directions, np.einsum("dt,d->t", directions, sides)) - own * sides)
+        sides = np.tanh(pull / (np.abs(pull[applies]).mean() + 1e-12))
+    alike: Flags = applies & (sides * sides[0] >= 0)
     return alike
 
 
@@ -60,8 +60,7 @@ def _evidence(margins: Floats, members: Flags, ages: Ints, applies: Flags) -> Fl
     inside = applies[ages]
     overall = (members[inside].sum() + 0.5) / (inside.sum() + 1)
     shares = ((np.bincount(ages, members) + _PRIOR_ROWS * overall) / (np.bincount(ages) + _PRIOR_ROWS))[ages]
-    slope, bias = _platt(margins[inside], members[inside])
-    predicted = _sigmoid(slope * margins + bias + _logit(shares) - _logit(overall))
+    predicted = _sigmoid(_log_odds(margins, members, inside) + _logit(shares) - _logit(overall))
 
     def log_likelihood(following: float) -> Floats:
         chance = following * predicted + (1 - following) * shares
@@ -84,16 +83,20 @@ def _with_neighbours(evidence: Floats) -> Floats:
     return evidence + carried(evidence) + carried(evidence[::-1])[::-1]
 
 
-def _platt(margins: Floats, members: Flags) -> tuple[float, float]:
-    """The slope and bias that turn margins into log odds, by Newton's method with a weak pull toward (2, 0)."""
-    design, start, pull = np.stack([margins, np.ones(len(margins))]), np.array([2.0, 0.0]), 0.2
+def _log_odds(margins: Floats, members: Flags, inside: Flags) -> Floats:
+    """Platt scaling, fitted on the rows `inside` by Newton's method, with a weak pull toward slope 2 and bias 0."""
+    design, start, pull = np.stack([margins[inside], np.ones(inside.sum())]), np.array([2.0, 0.0]), 0.2
     line = start.copy()
     for _ in range(12):
-        chance = _sigmoid(line[0] * margins + line[1])
-        gradient = (design * (chance - members)).sum(axis=1) + pull * (line - start)
+        chance = _sigmoid(line[0] * design[0] + line[1])
+        gradient = (design * (chance - members[inside])).sum(axis=1) + pull * (line - start)
         curvature = np.einsum("in,jn,n->ij", design, design, chance * (1 - chance)) + pull * np.eye(2)
         line -= np.clip(np.linalg.solve(curvature, gradient), -2, 2)
-    return max(line[0], 0.0), line[1]
+    return max(float(line[0]), 0.0) * margins + float(line[1])
+
+
+def _blur(by_day: ArrayLike) -> Floats:
+    return np.convolve(np.asarray(by_day, float), [0.3, 1, 0.3])[1:-1].astype(float)
 
 
 def _sigmoid(odds: Floats) -> Floats:

@@ -15,7 +15,7 @@ from pipeline.errors import PriorflowError
 from pipeline.messages import Input
 from pipeline.priors.compiled import compiled
 
-_MANY_TEXTS = 1_000  # from here on, a term that one text alone uses is not worth its room
+MANY_EXAMPLES = 1_000  # from here on, a term that one example alone has is not worth its room
 _FREQUENCY = (1 + np.log(np.maximum(np.arange(64), 1))).astype(np.float32)
 _LEAD = (1 + np.exp(-np.arange(256) / 20)).astype(np.float32)
 
@@ -30,12 +30,16 @@ class TextEncoder(msgspec.Struct, frozen=True, dict=True, tag="text"):
     vocabulary: bytes  # the hash of each column's term, uint32
     idf: bytes | None  # float32; None for the binary bag
 
+    def __post_init__(self) -> None:
+        if self.idf is not None and len(self.idf) != len(self.vocabulary):  # compiled code checks no bounds
+            raise ValueError("its terms and their weights differ in number")
+
     @classmethod
     def fit(cls, texts: Sequence[str], binary: bool, most: int) -> tuple["TextEncoder", Rows]:
         """Keep the `most` terms that the most texts use."""
         terms = find_terms(texts, rich=not binary)
         hashes, users = np.unique(terms.hashes, return_counts=True)
-        if not binary and len(texts) >= _MANY_TEXTS:
+        if not binary and len(texts) >= MANY_EXAMPLES:
             most = min(most, int(np.count_nonzero(users > 1)))
         kept = np.sort(np.argsort(-users, kind="stable")[:most])
         idf = 1 + np.log((1 + len(texts)) / (1 + users[kept]))

@@ -4,7 +4,7 @@ Saved models hold these hashes, so neither the hash nor the cutting may change.
 """
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from pipeline.arrays import Ints
 from pipeline.priors.compiled import compiled
 
 LONGEST_TEXT = 20_000  # characters; the rest is not read
+TEXTS_AT_ONCE = 256  # keeps the working arrays small
 
 Hashes = NDArray[np.uint32]
 
@@ -44,11 +45,18 @@ def find_terms(texts: Sequence[str], rich: bool) -> Terms:
     >>> find_terms(["Oil, oil 2 up", "原油高"], rich=False).counts.tolist()
     [2, 1, 1, 1, 1, 1, 1]
     """
+    if len(texts) > TEXTS_AT_ONCE:
+        starts, *columns = zip(*(find_terms(part, rich) for part in _in_parts(texts)), strict=True)
+        return Terms(np.r_[0, np.concatenate(list(map(np.diff, starts))).cumsum()], *map(np.concatenate, columns))
     folded = [text[:LONGEST_TEXT].lower() if text.isascii() else _fold(text) for text in texts]
     joined = "".join(folded)
     characters = np.frombuffer(joined.encode("utf-32-le", "surrogatepass"), np.uint32)
     lengths = np.array([len(text) for text in folded], np.int64)
     return Terms(*_scan(characters, lengths, _kinds(128 if joined.isascii() else _LAST), rich))
+
+
+def _in_parts(texts: Sequence[str]) -> Iterator[Sequence[str]]:
+    return (texts[start : start + TEXTS_AT_ONCE] for start in range(0, len(texts), TEXTS_AT_ONCE))
 
 
 def _fold(text: str) -> str:
@@ -105,7 +113,7 @@ def _scan(
                     found += 1
             previous, previous_kind, position = word, kind, position + 1
         starts[text + 1] = found
-    return starts, hashes[:found], counts[:found], positions[:found]
+    return starts, hashes[:found].copy(), counts[:found].copy(), positions[:found].copy()
 
 
 @compiled

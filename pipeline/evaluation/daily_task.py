@@ -4,6 +4,7 @@ The learners are those of `pipeline.daily.paper`, put together here from the sam
 story into words once and trains each past model once.
 """
 
+import sys
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -12,10 +13,11 @@ import msgspec
 import numpy as np
 
 from pipeline.arrays import Ints
+from pipeline.daily.clock import SECONDS_PER_DAY
 from pipeline.daily.linear import cast_votes, number_classes, with_votes
 from pipeline.daily.rows import Rows
 from pipeline.daily.svm import margins, one_against_rest
-from pipeline.daily.tokens import find_terms
+from pipeline.daily.text import TextEncoder
 from pipeline.engine.engine import Engine
 from pipeline.messages import Prediction
 from pipeline.settings import Settings
@@ -38,7 +40,7 @@ class DailyTask:
         self._firsts = np.cumsum([0, *(len(day.texts) for day in days)])
         random = np.random.default_rng(seed)
         # A sample is the start of its day's one shuffle, so a larger sample holds every smaller one.
-        self._shuffled = [self._firsts[age] + random.permutation(len(day.texts)) for age, day in enumerate(days)]
+        self._shuffled = [self._firsts[at] + random.permutation(len(day.texts)) for at, day in enumerate(days)]
         self._voter = cache(self._train_voter)
 
     def sample(self, day: int, size: int | None) -> Ints:
@@ -77,7 +79,7 @@ class DailyTask:
         engine, decode = Engine(settings), msgspec.json.Decoder(Prediction).decode
         columns: dict[str | None, int] = {name: column for column, name in enumerate(self.classes)}
         for today, (day, first) in enumerate(zip(self._days, self._firsts, strict=False)):
-            stories = [{"time": day.number * 86_400, "text": text} for text in day.texts]
+            stories = [{"time": day.number * SECONDS_PER_DAY, "text": text} for text in day.texts]
             sample = self.sample(today, settings.labels_per_day) - first
             messages = [stories[row] | {"label": day.labels[row]} for row in sample]
             messages += [stories[row] for row in self.rest(today, settings.labels_per_day) - first]
@@ -114,11 +116,4 @@ class DailyTask:
 
 def _binary_words(days: Sequence[StoryDay]) -> Rows:
     """One vocabulary serves all days. That leaks nothing: a word outside its training set gets no weight."""
-    lengths, hashes = [], []
-    for day in days:
-        terms = find_terms(day.texts, rich=False)
-        lengths.append(np.diff(terms.starts))
-        hashes.append(terms.hashes.copy())
-    vocabulary, columns = np.unique(np.concatenate(hashes), return_inverse=True)
-    starts = np.r_[0, np.cumsum(np.concatenate(lengths))]
-    return Rows(starts, columns.astype(np.uint32), np.ones(len(columns), np.float32), len(vocabulary))
+    return TextEncoder.fit([text for day in days for text in day.texts], binary=True, most=sys.maxsize)[1]
