@@ -88,19 +88,28 @@ def model_options(command: Command) -> Command:
         callback=_shares,
         help="In place of a model: the class mix that the scores' classifier was trained on.",
     )
+    @trust_option
     @functools.wraps(command)
-    def with_model(model_path: Path | None, training_prior: dict[str, float] | None, **arguments: Any) -> Any:
+    def with_model(
+        model_path: Path | None, training_prior: dict[str, float] | None, trust: tuple[str, ...], **arguments: Any
+    ) -> Any:
         from pipeline.engine.model import Model
 
         if model_path and training_prior:
             raise click.UsageError("give --model or --training-prior, not both: a model holds its training prior")
         if training_prior:
             return command(**arguments, model=Model.from_training_prior(training_prior))
-        return command(**arguments, model=Model.load(model_path) if model_path else None)
+        return command(**arguments, model=Model.load(model_path, trust) if model_path else None)
 
     return with_model
 
 
+trust_option = option(
+    "--trust",
+    metavar="TYPE",
+    multiple=True,
+    help="A type of your own that a scikit-learn pipeline may load; repeatable.",
+)
 model_option = option("--model", "model_path", type=EXISTING_FILE, help="A model file made by `priorflow fit`.")
 labels_per_day_option = option(
     "--labels-per-day", type=AT_LEAST_ONE, default=Settings.labels_per_day, help="The day's quota of labelled examples."

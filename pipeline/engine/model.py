@@ -1,7 +1,7 @@
 """A model: classes, their calibration and perhaps a classifier; and its file."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -55,7 +55,7 @@ class Model:
         return _MAGIC + msgspec.msgpack.encode(_Envelope(MODEL_VERSION, _digest(content), content))
 
     @classmethod
-    def from_bytes(cls, data: bytes, origin: str) -> Self:
+    def from_bytes(cls, data: bytes, origin: str, trusted: Sequence[str] = ()) -> Self:
         if not data.startswith(_MAGIC):
             raise PriorflowError(f"{origin} is not a priorflow model; make one with `priorflow fit`")
         try:
@@ -74,7 +74,7 @@ class Model:
         if content.classifier:
             from pipeline.daily.classifiers import classifier_from_bytes
 
-            classifier = classifier_from_bytes(content.classifier)
+            classifier = classifier_from_bytes(content.classifier, trusted)
         return cls(envelope.sha256[:12], content.classes, Calibration.from_bytes(content.calibration), classifier)
 
     def save(self, path: Path) -> None:
@@ -82,8 +82,9 @@ class Model:
             file.write(self.to_bytes())
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        return cls.from_bytes(path.read_bytes(), str(path))
+    def load(cls, path: Path, trusted: Sequence[str] = ()) -> Self:
+        """`trusted` names the types, beyond the usual ones, that a scikit-learn pipeline in the file may hold."""
+        return cls.from_bytes(path.read_bytes(), str(path), trusted)
 
 
 def _pack(classes: tuple[str, ...], calibration: Calibration, classifier: "Classifier | None") -> bytes:
