@@ -7,14 +7,15 @@ import numpy as np
 from pipeline.arrays import Floats
 
 MAX_BLOCKS = 1_024
-# Stretches -> the 97.5% point of Student's t with one degree of freedom fewer.
-_CRITICAL_VALUES = {10: 2.262, 30: 2.045, 100: 1.984}
-FEWEST_ROWS = max(_CRITICAL_VALUES)
+# Stretches -> the 97.5% point of Student's t with one degree of freedom fewer. The last may be as few as 100.
+_CRITICAL_VALUES = {10: 2.262, 30: 2.045, 100: 1.984, MAX_BLOCKS: 1.984}
+FEWEST_ROWS = 100
 
 
 class Gain(NamedTuple):
     value: float
     margin: float  # half the width of the 95% interval
+    noise: float = np.inf  # the same from the shortest stretches: it allows for chance in these rows, not for episodes
 
 
 class Blocks:
@@ -46,7 +47,7 @@ class Blocks:
 
         Neighbouring rows tend to be right or wrong together, so rows are no independent evidence, but long stretches
         nearly are. A score A / B is linearised: stretch i adds (a_i - b_i A / B) / B to its error. The interval is the
-        widest of those from 10, 30 and 100 stretches.
+        widest of those from 10, 30, 100 and up to 1,024 stretches.
         """
         numerators, denominators = self._sums.sum(axis=0).T
         denominators = np.maximum(denominators, 1)
@@ -58,5 +59,5 @@ class Blocks:
         for count, critical in _CRITICAL_VALUES.items():
             sums = self.stretches(count)[1]
             errors = (sums[..., 0] - scores * sums[..., 1]) / denominators
-            margins.append(critical * np.sqrt(count) * np.std(errors[:, method] - errors[:, over], ddof=1))
-        return Gain(value, float(max(margins)))
+            margins.append(critical * np.sqrt(len(sums)) * np.std(errors[:, method] - errors[:, over], ddof=1))
+        return Gain(value, float(max(margins)), float(margins[-1]))

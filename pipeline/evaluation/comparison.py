@@ -11,9 +11,11 @@ import numpy as np
 from pipeline.arrays import Floats
 from pipeline.engine.engine import Engine
 from pipeline.engine.model import Model
+from pipeline.errors import PriorflowError
 from pipeline.evaluation.scoring import Answer, Scoreboard, read_answer
 from pipeline.evaluation.trace import Trace
 from pipeline.fields import Fields
+from pipeline.limits import MAX_CLASSES
 from pipeline.messages import stream_reader
 from pipeline.settings import Settings
 
@@ -141,6 +143,10 @@ class Comparison:
             choices.append(self._score_priors(answers, rows.true_priors[events]))  # type: ignore[arg-type]
         days = [int((answer.time or 0) // 86_400) for answer in answers[0]] if self._daily else None
         self.board.add([rows.truth[row] for row in events], choices, days)
+        if len(self.board.totals[0].actual) > MAX_CLASSES:
+            raise PriorflowError(
+                f"the labels have over {MAX_CLASSES:,} values; name the class column with --label-field"
+            )
 
     def _score_priors(self, answers: list[list[_FullAnswer]], truth: Floats) -> list[str | None]:
         """Add up the prior errors. Return what the first method would have chosen under the true prior."""

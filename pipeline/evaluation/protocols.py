@@ -8,7 +8,7 @@ from pipeline.engine.fitting import BadExample, fit_model
 from pipeline.engine.model import Model
 from pipeline.errors import PriorflowError
 from pipeline.evaluation.comparison import Comparison, LateLabels, Method, Rows, labelled
-from pipeline.messages import BadMessage, decode
+from pipeline.messages import BadMessage, Message, decode
 from pipeline.settings import LEARNERS, TRACKERS, Settings
 
 CALIBRATED, TRACKED = "calibrated only", "tracked, no labels"
@@ -54,13 +54,21 @@ def compare_on_file(settings: Settings, model: Model, late: LateLabels, traced: 
     return Comparison(methods, methods[1], model, traced=traced)
 
 
-def fit_on_first_rows(stream: Iterable[Rows], size: int | None, kind: str) -> tuple[Model, int, Iterator[Rows]]:
+def fit(examples: Sequence[Message], kind: str | None) -> Model:
+    if kind and examples and examples[0].scores is not None:
+        raise PriorflowError("the examples carry scores, so there is nothing to train; leave out --classifier")
+    return fit_model(examples, kind or "logistic")
+
+
+def fit_on_first_rows(stream: Iterable[Rows], size: int | None, kind: str | None) -> tuple[Model, int, Iterator[Rows]]:
     """Fit a model on `size` rows; unset, on a share of them up to a limit. Return it, that count and the other rows."""
     pieces, head, count = iter(stream), [], 0
     while count <= (size or MAX_HOLDOUT / HOLDOUT_SHARE) and (rows := next(pieces, None)) is not None:
         head.append(rows)
         count += len(rows.messages)
     size = size or min(MAX_HOLDOUT, int(count * HOLDOUT_SHARE))
+    if size < 2:
+        raise PriorflowError(f"the file has {count} rows, too few to make a model from and then test it")
     if size >= count:
         raise PriorflowError(f"a holdout of {size:,} rows leaves none of the file's {count:,} to test on")
     examples, lines, rest, wanted = [], [], [], size
@@ -76,7 +84,7 @@ def fit_on_first_rows(stream: Iterable[Rows], size: int | None, kind: str) -> tu
                     raise PriorflowError(f"line {lines[-1]}: {error}") from None
         wanted -= len(holdout.messages)
     try:
-        return fit_model(examples, kind), size, itertools.chain(rest, pieces)
+        return fit(examples, kind), size, itertools.chain(rest, pieces)
     except BadExample as error:
         raise PriorflowError(f"line {lines[error.position]}: {error.cause}") from None
     except PriorflowError as error:

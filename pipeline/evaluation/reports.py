@@ -50,14 +50,17 @@ def file_page(name: str, comparison: Comparison, holdout: int | None) -> Page:
     cards = verdict(comparison.board)
     actual = comparison.board.totals[0].actual
     if model and (unknown := [label for label in actual if label not in model.classes]):
+        if len(unknown) == len(actual):
+            raise PriorflowError(
+                f"the labels, such as {unknown[0]!r}, match none of the model's classes {list(model.classes)[:10]}; "
+                "check --label-field"
+            )
         detail = (
             f"{sum(actual[label] for label in unknown):,} rows have a class that it lacks, such as '{unknown[0]}', and "
             "count as errors for every method. Fit it on examples of every class."
         )
         cards.append(Card("Does the model know every class?", "No", detail, "warn"))
-    return _page(
-        name, f"{name}: {origin.lower()}, and rows were predicted in the file's order.", comparison, table, cards
-    )
+    return _page(name, f"{origin}, and rows were predicted in the file's order.", comparison, table, cards)
 
 
 def paper_page(name: str, results: "PaperResults") -> Page:
@@ -82,10 +85,12 @@ def _table(title: str, comparison: Comparison) -> Table:
     if not board.blocks.rows:
         if comparison.rejected:
             cause = f"{comparison.rejected:,} were refused, the first at {comparison.first_rejection}"
+        elif comparison.model is None:
+            cause = "no unlabelled story came after a first model; take more days, or lower --labels-per-day"
         elif board.unanswered:
-            cause = "none got a prediction; give a model that takes this input, or more labelled days"
+            cause = "the model only calibrates scores, and the rows have none; name them with --scores-field"
         else:
-            cause = "none has a known class; check --label-field, and that --labels-per-day leaves some events"
+            cause = "no row has a label; check --label-field"
         raise PriorflowError(f"no event could be scored: {cause}")
     return board.table(title, highlight=board.methods.index(comparison.featured.name))
 

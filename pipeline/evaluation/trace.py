@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from itertools import pairwise
 
 from pipeline.engine.report import StreamReport
 from pipeline.monitoring.charts import Truth, axis_of, prior_section, trust_chart
@@ -10,6 +9,7 @@ from pipeline.monitoring.history import MAX_POINTS, History
 from pipeline.monitoring.page import Chart, Section
 
 SHORTEST_STEP = 25
+WINDOWS = 80  # the actual share is counted over about this fraction of the stream, since single steps are noisy
 
 
 class Trace:
@@ -47,7 +47,8 @@ class Trace:
         if self._known:
             truth = Truth("true prior", recorded)
         else:
-            truth = Truth("actual share", [_shares(before, now) for before, now in pairwise([{}, *recorded])])
+            earlier: list[dict[str, float]] = [{}] * (1 + len(recorded) // WINDOWS)
+            truth = Truth("actual share", list(map(_shares, earlier + recorded, recorded)))
         axis = axis_of(points, "events", is_time=False)
         section = prior_section(report, points, axis, truth)
         section.note = f"Stream '{report.stream}', by '{method}'. {section.note}"

@@ -5,6 +5,7 @@ from pipeline.evaluation.scoring import Scoreboard, points
 from pipeline.monitoring.page import Card
 
 NEGLIGIBLE = 0.001  # a tenth of a point
+WELL_PAST_NOISE = 1.5  # times a 95% margin: three standard errors
 ALONE, CALIBRATED, TRACKED, LABELLED = range(4)  # the board's rows
 
 
@@ -33,13 +34,19 @@ def verdict(board: Scoreboard) -> list[Card]:
 
 def judge(question: str, gain: Gain, measure: str) -> Card:
     change = f"{points(gain)} points of {measure}"
-    if abs(gain.value) + gain.margin < NEGLIGIBLE:
+    if abs(gain.value) < NEGLIGIBLE and gain.noise < NEGLIGIBLE:
         return Card(question, "It makes no difference", f"{change}.")
-    if abs(gain.value) <= gain.margin:
+    if abs(gain.value) <= min(gain.margin, WELL_PAST_NOISE * gain.noise):
         return Card(question, "No clear effect", f"{change}, which could be noise.")
-    if gain.value < 0:
-        return Card(question, "No, it does harm", f"{change}.", "bad")
-    return Card(question, "Yes" if _is_gain(gain) else "Hardly", f"{change}.", "good" if _is_gain(gain) else "plain")
+    # A loss that really happened is reason enough to hold back, but a gain must look like recurring.
+    if abs(gain.value) <= gain.margin:
+        detail = f"{change}: more than noise, but from too few episodes to say what other data would give."
+        if gain.value > 0:
+            return Card(question, "Perhaps", detail, "warn")
+        return Card(question, "No, it did harm here", detail, "bad")
+    if gain.value > 0:
+        return Card(question, "Yes", f"{change}.", "good")
+    return Card(question, "No, it does harm", f"{change}.", "bad")
 
 
 def _is_gain(gain: Gain) -> bool:

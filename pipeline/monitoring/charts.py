@@ -1,10 +1,13 @@
 """The charts of a stream's history, which the live page and the reports share."""
 
-import math
+import operator
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
+import numpy as np
+
+from pipeline.arrays import Floats
 from pipeline.engine.report import StreamReport
 from pipeline.engine.stream import RETRAIN_BELOW_TRUST
 from pipeline.monitoring.history import Point
@@ -13,6 +16,7 @@ from pipeline.monitoring.page import Chart, Line, Section, Size
 GREY, INK = -1, -2
 UNIT_RANGE = (-0.02, 1.02)
 MAX_BARS = 40
+TOLERATED_DISORDER = 0.05  # of the time shown: late events pass, and a stray date does not
 MAX_CLASSES_TOGETHER = 3
 MAX_SMALL_CHARTS = 8
 NO_TRUST = "Only the adaptive tracker tests whether a change of mix explains the stream."
@@ -43,8 +47,10 @@ class Truth(NamedTuple):
 def axis_of(points: Sequence[Point], title: str, is_time: bool) -> Axis:
     """Event time where it runs forwards. Otherwise the points' own positions, which `title` and `is_time` describe."""
     times = [point.time for point in points if point.time is not None]
-    if len(times) == len(points) > 1 and times[0] < times[-1] and times == sorted(times):
-        return Axis(times, "event time (UTC)", True)
+    if len(times) == len(points) > 1:
+        latest = list(accumulate(times, max))
+        if max(map(operator.sub, latest, times)) < TOLERATED_DISORDER * (times[-1] - times[0]):
+            return Axis(latest, "event time (UTC)", True)
     return Axis([point.position for point in points], title, is_time)
 
 
@@ -73,7 +79,7 @@ def prior_section(report: StreamReport, points: Sequence[Point], axis: Axis, tru
     series = _series(report, points)
 
     def lines(name: str, colour: int) -> list[Line]:
-        prior, low, high = series[name]
+        prior, low, high = series[name].tolist()
         level = [report.training_prior[name]] * len(points)
         drawn = [
             Line(name, axis.values, prior, low if report.low else None, high, colour=colour),
@@ -85,7 +91,7 @@ def prior_section(report: StreamReport, points: Sequence[Point], axis: Axis, tru
         return drawn
 
     def movement(name: str) -> float:
-        return sum((share - report.training_prior[name]) ** 2 for share in series[name][0] if not math.isnan(share))
+        return float(np.nansum((series[name][0] - report.training_prior[name]) ** 2))
 
     note = "Line: the estimate. " + "Band: its 90% interval. " * bool(report.low) + "Dashed: the share in training."
     note += f" Dotted: the {truth.name}." if truth else ""
@@ -121,11 +127,14 @@ def trust_chart(report: StreamReport, points: Sequence[Point], axis: Axis, size:
     return axis.chart("Trust", lines, size, unit=True)
 
 
-def _series(report: StreamReport, points: Sequence[Point]) -> dict[str, list[list[float]]]:
+def _series(report: StreamReport, points: Sequence[Point]) -> dict[str, Floats]:
     """For each present class: its prior, lower end and upper end at each point, or NaN before it existed."""
-    series = {name: [[math.nan] * len(points) for _ in range(3)] for name in report.prior}
-    for at, point in enumerate(points):
-        for column, name in enumerate(point.classes):
-            for values, share in zip(series.get(name, ()), point.shares[column :: len(point.classes)], strict=False):
-                values[at] = share
+    series = {name: np.full((3, len(points)), np.nan) for name in report.prior}
+    start = 0
+    for classes, run in groupby(points, lambda point: point.classes):
+        shares = np.array([point.shares for point in run])
+        for column, name in enumerate(classes):
+            if name in series:
+                series[name][:, start : start + len(shares)] = shares[:, column :: len(classes)].T
+        start += len(shares)
     return series

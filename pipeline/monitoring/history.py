@@ -35,7 +35,7 @@ class History:
         self.points: list[Point] = []
         self.spacing = 0.0
 
-    def add(self, report: StreamReport, position: float) -> None:
+    def add(self, report: StreamReport, position: float, limit: int = MAX_POINTS) -> None:
         self.report, points = report, self.points
         classes = tuple(report.prior)
         if points and points[-1].classes == classes:
@@ -58,9 +58,9 @@ class History:
         if len(points) > 1 and points[-1].position - points[-2].position < self.spacing:
             points[-1] = point
             return
-        if len(points) == MAX_POINTS:
+        if len(points) >= limit:
             if position - points[0].position > self._span:
-                del points[0]
+                del points[: len(points) - limit + 1]
             else:
                 del points[1::2]
                 self.spacing = (position - points[0].position) / len(points)

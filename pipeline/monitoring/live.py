@@ -135,6 +135,8 @@ def _retraining(report: StreamReport, points: Sequence[Point]) -> Card:
         if fmean(point.trust for point in points[-RECENT_POINTS:]) >= RETRAIN_BELOW_TRUST:
             return Card(question, "If this lasts", f"{trust}, but has only just fallen.", "warn")
         detail = f"{trust}: a change of mix does not explain this stream, so the adjustment has faded."
+        if age is not None:
+            return Card(question, "Send labels", f"{detail} The daily model retrains as they come.", "warn")
         return Card(question, "Yes", detail, "bad")
     if age is not None and age > STALE_DAYS * 86_400:
         return Card(question, "Send labels", f"The daily model is {age / 86_400:.0f} days old. {trust}.", "warn")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pipeline.engine.report import StreamReport
 from pipeline.engine.stream import RETRAIN_BELOW_TRUST
-from pipeline.monitoring.history import History
+from pipeline.monitoring.history import MAX_POINTS, History
 
 MAX_SERIES = 10_000
 SERIES_PER_CLASS = 4
@@ -14,6 +14,7 @@ SERIES_PER_STREAM = 12
 DRIFT_DISTANCE = 0.2  # as in the rule PriorflowPriorDrift
 REVIEW_SECONDS = 60
 HISTORY_SECONDS = 86_400
+POINTS_IN_ALL = 40_000  # shared among the watched streams; about 15 MB
 
 
 def distance(report: StreamReport) -> float:
@@ -64,7 +65,7 @@ class Watchlist:
             entry.series = SERIES_PER_STREAM + SERIES_PER_CLASS * len(report.prior)
             if self._admit(name, entry):
                 entry.history = entry.history or History(report, HISTORY_SECONDS)
-                entry.history.add(report, wall_time)
+                entry.history.add(report, wall_time, min(MAX_POINTS, POINTS_IN_ALL // len(self._watched)))
         if now - self._reviewed >= REVIEW_SECONDS:
             self._reviewed = now
             self._review()

@@ -69,7 +69,7 @@ def evaluate(
                 page = _learners(source, settings, traced=bool(report))
             else:
                 compare = _file if kind == "file" else _trackers
-                page = compare(source, settings, model, classifier or "logistic", traced=bool(report))
+                page = compare(source, settings, model, classifier, traced=bool(report))
             print_page(page)
         if file:
             file.write(self_contained(page))
@@ -77,12 +77,11 @@ def evaluate(
         say(f"\nWrote {report}.")
 
 
-def _trackers(source: "Source", settings: Settings, model: "Model | None", kind: str, traced: bool) -> "Page":
-    from pipeline.engine.fitting import fit_model
+def _trackers(source: "Source", settings: Settings, model: "Model | None", kind: str | None, traced: bool) -> "Page":
     from pipeline.evaluation import protocols, reports
     from pipeline.messages import decode
 
-    model = model or fit_model(map(decode, source.holdout() if source.holdout else ()), kind)
+    model = model or protocols.fit(list(map(decode, source.holdout() if source.holdout else ())), kind)
     comparison = protocols.compare_trackers(settings, model, source.classes, traced)
     _run(comparison, _rows(source), source.total)
     return reports.trackers_page(source.name, comparison)
@@ -98,7 +97,7 @@ def _learners(source: "Source", settings: Settings, traced: bool) -> "Page":
     return reports.learners_page(source.name, comparison)
 
 
-def _file(source: "Source", settings: Settings, model: "Model | None", kind: str, traced: bool) -> "Page":
+def _file(source: "Source", settings: Settings, model: "Model | None", kind: str | None, traced: bool) -> "Page":
     from pipeline.evaluation import protocols, reports
     from pipeline.evaluation.comparison import LateLabels
 
@@ -113,7 +112,7 @@ def _file(source: "Source", settings: Settings, model: "Model | None", kind: str
     late = LateLabels(FILE_LABEL_SHARE if unset else given["late_labels"], given["label_delay"], given["seed"])
     comparison = protocols.compare_on_file(settings, model, late, traced)
     _run(comparison, stream, None)
-    return reports.file_page(source.name, comparison, holdout)
+    return reports.file_page(Path(source.name).name, comparison, holdout)
 
 
 def _paper(source: "Source", settings: Settings) -> "Page":

@@ -95,3 +95,16 @@ def test_dashboard_and_alerts(kafka, prefix, tmp_path, rules, dashboard):
 
         worker.kill()
         wait_until(lambda: firing("PriorflowWorkerDown"))
+
+
+def test_a_streams_series_move_with_its_partition(kafka, prefix):
+    def streams(worker):
+        return set(re.findall(r'^priorflow_trust{stream="(.+)"}', worker.get("/metrics")[1], re.MULTILINE))
+
+    options = ("--training-prior", "car=1,truck=1")
+    with Worker(kafka, prefix, *options) as first:
+        run("replay", "synthetic", "--streams", 20, "--events", 400, "--broker", kafka, "--prefix", prefix)
+        wait_until(lambda: len(streams(first)) == 20)
+        with Worker(kafka, prefix, *options) as second:
+            wait_until(lambda: streams(second) and len(streams(first) ^ streams(second)) == 20)
+            assert streams(first)

@@ -125,6 +125,17 @@ def test_a_new_class_and_empty_labels_are_accounted_for(tmp_path):
     assert "10 rows have a class that it lacks, such as 'maybe'" in output and "807 events" in output
 
 
+@pytest.mark.parametrize(("values", "cause"), [(2, "match none of the model's"), (1_500, "over 1,000 values")])
+def test_the_wrong_label_column_gives_no_verdict(tmp_path, values, cause):
+    invoke("fit", write_rows(tmp_path / "old.csv", [0.5]), "--out", tmp_path / "model")
+    (tmp_path / "a.csv").write_text("x,label\n" + "".join(f"0.5,{row % values}\n" for row in range(1_500)))
+    assert cause in invoke("evaluate", "file", tmp_path / "a.csv", "--model", tmp_path / "model", code=1)
+
+
+def test_a_tiny_file_is_refused(tmp_path):
+    assert "3 rows, too few" in invoke("evaluate", "file", write_rows(tmp_path / "a.csv", [0.5], length=3), code=1)
+
+
 def test_a_failure_names_its_remedy_and_keeps_the_old_report(tmp_path):
     report = tmp_path / "report.html"
     report.write_text("old")
@@ -139,6 +150,7 @@ def test_a_failure_names_its_remedy_and_keeps_the_old_report(tmp_path):
         ("synthetic --paper", "--paper is for"),
         ("news --training-prior a=1,b=1", "takes no model"),
         ("synthetic --training-prior a=1,b=1", "the model has the classes"),
+        ("synthetic --classifier naive-bayes", "leave out --classifier"),
         ("news --positive nonsense", "not among"),
         ("synthetic --report missing/report.html", "does not exist"),
     ],

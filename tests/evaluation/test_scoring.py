@@ -8,7 +8,7 @@ from pipeline.evaluation.blocks import Blocks
 from pipeline.evaluation.comparison import LateLabels, Rows
 from pipeline.evaluation.scoring import AdjustmentScorer, Scoreboard
 from pipeline.evaluation.terminal import print_table
-from pipeline.evaluation.verdict import verdict
+from pipeline.evaluation.verdict import judge, verdict
 
 
 def blocks_of(right):
@@ -72,6 +72,14 @@ def test_verdict(accuracies, rows, answers):
     board = Scoreboard(list(map(str, range(len(accuracies)))))
     board.add(truth.astype(str).tolist(), [(truth ^ (luck > share)).astype(str).tolist() for share in accuracies])
     assert [card.answer for card in verdict(board)] == answers
+
+
+def test_one_episode_is_neither_dismissed_as_noise_nor_promised_again():
+    right = np.ones((10_000, 2))
+    right[3_000:4_500, 1] = 0
+    blocks = blocks_of(right)
+    assert judge("", blocks.gain(1, 0), "accuracy").answer == "No, it did harm here"
+    assert judge("", blocks.gain(0, 1), "accuracy").answer == "Perhaps"
 
 
 def test_a_late_label_comes_exactly_its_delay_after_its_event():

@@ -10,7 +10,7 @@ from pipeline.errors import PriorflowError
 from pipeline.monitoring.history import MAX_POINTS, History
 from pipeline.monitoring.monitor import Monitor
 from pipeline.monitoring.server import serve
-from pipeline.monitoring.watchlist import MAX_SERIES, REVIEW_SECONDS, SERIES_PER_CLASS, SERIES_PER_STREAM
+from pipeline.monitoring.watchlist import MAX_SERIES, POINTS_IN_ALL, REVIEW_SECONDS, SERIES_PER_CLASS, SERIES_PER_STREAM
 from tests.monitoring.reports import AWKWARD, get, report
 from tests.support import needs
 
@@ -100,6 +100,13 @@ def test_history_is_bounded_even_and_ends_with_the_latest():
     assert history.points[-1].events == 29_999
     assert 10_000 <= positions[-1] - positions[0] < 20_000
     assert np.diff(positions[:-1]).max() < 2 * np.diff(positions[:-1]).min()
+
+
+def test_many_streams_keep_fewer_points_each(monitor):
+    reports = [report(stream=f"s{number}") for number in range(500)]
+    for _ in range(150):
+        monitor.observe(0, reports)
+    assert sum(len(monitor.points(own.stream)) for own in reports) <= POINTS_IN_ALL
 
 
 def test_names_stay_text_and_promtool_accepts_them(monitor, address):
