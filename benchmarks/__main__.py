@@ -6,11 +6,15 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.bench import Bench
+from benchmarks.commands import commands, startup
 from benchmarks.latency import latency
+from benchmarks.recovery import recovery
 from benchmarks.throughput import growth, peers, text, workers
 from pipeline.streaming.local_kafka import temporary_kafka
 
-SECTIONS = {section.__name__: section for section in (peers, latency, text, growth, workers)}
+SECTIONS = {
+    section.__name__: section for section in (peers, latency, text, growth, workers, recovery, startup, commands)
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; all by default")

@@ -95,7 +95,8 @@ class Bench:
                 yield cluster, processes
             finally:
                 for process in processes:
-                    process.kill()
+                    with contextlib.suppress(psutil.NoSuchProcess):
+                        process.kill()
                     process.wait()
 
     def medians(self, measure: Callable[[], Figures]) -> Figures:

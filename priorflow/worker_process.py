@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,10 +63,14 @@ class WorkerProcess:
 
 
 @contextlib.contextmanager
-def worker_process(cluster: Cluster, settings: Settings, model: Model | None, port: int) -> Iterator[WorkerProcess]:
+def worker_process(
+    cluster: Cluster, settings: Settings, model: Model | None, trust: Sequence[str], port: int
+) -> Iterator[WorkerProcess]:
     with tempfile.TemporaryDirectory(prefix="priorflow-") as name:
         folder = Path(name)
-        options = dataclasses.asdict(cluster) | dataclasses.asdict(settings) | {"http_port": port}
+        options = (
+            dataclasses.asdict(cluster) | dataclasses.asdict(settings) | {"http_port": port, "trust": " ".join(trust)}
+        )
         if model:
             model.save(folder / "model")
             options["model"] = folder / "model"

@@ -72,7 +72,8 @@ def demo(
         sender = stack.enter_context(Sender(cluster))
         predictions = stack.enter_context(follow(cluster, cluster.predictions, from_start=False))
         _say(f"Starting a worker on Kafka at {cluster.broker}, with the prefix {cluster.prefix}")
-        worker = stack.enter_context(worker_process(cluster, settings, model, http_port or free_port()))
+        trust = click.get_current_context().params["trust"]
+        worker = stack.enter_context(worker_process(cluster, settings, model, trust, http_port or free_port()))
         worker.wait_until_ready()
         _say(f"Live page: {worker.address}")
 
