@@ -36,7 +36,7 @@ COST_HEADER = ["Events/s", "CPU per event (µs)", "Peak memory (MB)"]
 
 
 class _Identified(msgspec.Struct):
-    id: str
+    id: str | int
 
 
 def measure(cluster: Cluster, processes: Sequence[psutil.Process], events: int) -> Cost:

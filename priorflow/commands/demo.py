@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from producers.replay import Pace
     from producers.source import Source
 
+_WATCHING_SECONDS = 60
+
 
 @click.command()
 @model_options
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
 @option(
     "--apache-kafka", is_flag=True, help="Start Apache Kafka in place of the embedded cluster; needs Java and Maven."
 )
-@option("--keep-running", is_flag=True, help="Leave the worker and its live page up afterwards, until Ctrl-C.")
+@option("--keep-running", is_flag=True, help="Replay over a minute, and leave the live page up until Ctrl-C.")
 @option("--http-port", type=PORT, help="Of the live page.  [default: any that is free]")
 @pace_options
 @settings_options
@@ -77,6 +79,8 @@ def demo(
         worker.wait_until_ready()
         _say(f"Live page: {worker.address}")
 
+        if keep_running and source.total and not (pace.rate or pace.speed):  # slowly enough to watch
+            pace = dataclasses.replace(pace, rate=source.total / _WATCHING_SECONDS)
         scorer = AdjustmentScorer(settings.positive)
         trip = RoundTrip(sender.send, predictions, worker.handled, scorer)
         with counting(source.total, trip.send) as send:
