@@ -18,6 +18,7 @@ from pipeline.messages import Input
 from pipeline.priors.calibration import Calibration, fit_calibration
 
 _FOLDS = 5
+_RUNS = 20  # with only one run a fold, a fold may hold out a whole kind of example
 _LEAST_VARIANCE = 1e-4  # of a class, where the whole feature's is 1
 _SMOOTHING = 0.1
 
@@ -50,10 +51,10 @@ def fit_and_calibrate(inputs: Sequence[Input], names: Sequence[str], kind: str) 
 
 
 def _consecutive_folds(labels: Ints) -> Ints:
-    """Cut each class into runs. Neighbours in a stream are alike, so dealing them out would flatter the classifier."""
+    """Deal each class out in runs. Neighbours in a stream are alike, so single rows would flatter the classifier."""
     folds = np.empty(len(labels), np.int64)
     for column, count in enumerate(np.bincount(labels)):
-        folds[labels == column] = (np.arange(count) * _FOLDS // count + column) % _FOLDS
+        folds[labels == column] = (np.arange(count) * min(count, _RUNS) // count + column) % _FOLDS
     return folds
 
 

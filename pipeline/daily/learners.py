@@ -115,7 +115,8 @@ class DailyLearner:
         if self._kind == "adaptive":
             classifier, calibration = fit_adaptive(samples)
         else:
-            classifier, calibration = fit_paper(samples[:1], samples[1:]) if self._kind == "tix" else fit_paper(samples)
+            recent, past = (samples[:1], samples[1:]) if self._kind == "tix" else (samples, [])
+            classifier, calibration = fit_paper(recent, past, keep_labels=self._settings.tracker == "none")
         plain = classifier.to_bytes()
         name = f"{self._kind}-{hashlib.sha256(plain).hexdigest()[:10]}"
         time = None if math.isnan(self._time) else self._time

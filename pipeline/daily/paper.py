@@ -20,17 +20,20 @@ from pipeline.daily.linear import (
 )
 from pipeline.daily.rows import Rows, Singles, softmax
 from pipeline.daily.svm import margins, one_against_rest
-from pipeline.priors.calibration import Calibration, assume_calibrated
+from pipeline.priors.calibration import Calibration, assume_calibrated, fit_calibration
 
 _FOLDS = 3
 _TEMPERATURES = np.geomspace(0.25, 8, 21)
 
 
-def fit_paper(recent: Sequence[Sample], past: Sequence[Sample] = ()) -> tuple[LinearClassifier, Calibration]:
+def fit_paper(
+    recent: Sequence[Sample], past: Sequence[Sample], keep_labels: bool
+) -> tuple[LinearClassifier, Calibration]:
     """Train one SVM on the `recent` days, with the prediction of each `past` day's own SVM as a further feature.
 
     One recent day is the strawman, W of them the sliding window, and one with L past days is TIX. Margins become
-    probabilities through a temperature alone, fitted out of fold, so the most probable class is the SVM's own.
+    probabilities through a temperature fitted out of fold. With `keep_labels` that is all, so the most probable class
+    is the SVM's own. A tracker needs more, so otherwise each class's bias is calibrated too.
     """
     classes, labels = number_classes([label for sample in recent for label in sample.labels])
     voters = [number_classes(sample.labels) for sample in past]
@@ -51,7 +54,9 @@ def fit_paper(recent: Sequence[Sample], past: Sequence[Sample] = ()) -> tuple[Li
     classifier = LinearClassifier(
         classes, encoder, pack(weights), voter_weights=voter_weights, voter_classes=voter_classes
     )
-    return classifier, assume_calibrated(scores.mean(axis=0), scores)
+    if keep_labels or len(classes) == 1:
+        return classifier, assume_calibrated(scores.mean(axis=0), scores)
+    return classifier, fit_calibration(scores, labels)
 
 
 def _held_out_margins(rows: Rows, labels: Ints, classes: int) -> Floats:
