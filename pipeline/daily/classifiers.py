@@ -36,7 +36,7 @@ def classifier_from_bytes(data: bytes, trusted: Sequence[str] = ()) -> Classifie
     except msgspec.DecodeError as error:
         raise PriorflowError(f"the saved classifier is damaged, or from a later release: {error}") from None
     if isinstance(saved, SavedPipeline):
-        return UserPipeline(saved.archive, "the model's pipeline", trusted, trust_trees=True)
+        return UserPipeline(saved, "the model's pipeline", trusted, trust_trees=True)
     return saved
 
 
@@ -47,6 +47,10 @@ def fit_classifier(inputs: Sequence[Input], labels: Sequence[str], kind: str) ->
     return fit_and_calibrate(inputs, labels, kind)
 
 
-def load_sklearn(path: Path | str, trusted: Sequence[str] = ()) -> Classifier:
-    """Open a scikit-learn classifier or pipeline saved by skops. `trusted` names further types that it may hold."""
-    return UserPipeline(Path(path).read_bytes(), str(path), trusted, trust_trees=False)
+def load_sklearn(path: Path | str, trusted: Sequence[str] = (), example: Input | None = None) -> Classifier:
+    """Open a scikit-learn classifier or pipeline saved by skops. `trusted` names further types that it may hold.
+
+    One that was fitted on an array takes named features in the order that `example` has them, whatever theirs.
+    """
+    saved = SavedPipeline(Path(path).read_bytes(), tuple(example) if isinstance(example, dict) else ())
+    return UserPipeline(saved, str(path), trusted, trust_trees=False)

@@ -104,4 +104,5 @@ def _naive_bayes(matrix: sparse.csr_array, labels: Ints, classes: int, encoder: 
 
 def _multinomial(sums: Floats) -> Floats:
     smoothed = sums + _SMOOTHING**2
-    return np.log(smoothed / smoothed.sum(axis=0)).astype(float)
+    log_shares: Floats = np.log(smoothed / smoothed.sum(axis=0))
+    return log_shares

@@ -21,21 +21,24 @@ _BLOCK = 128
 
 class SavedPipeline(msgspec.Struct, frozen=True, tag="scikit-learn"):
     archive: bytes  # the skops file
+    names: tuple[str, ...] = ()  # of the columns, for an estimator that was fitted on an array and knows none
 
 
 class UserPipeline:
     """Gives the estimator what it was fitted on: a DataFrame with its columns, an array, or texts or dicts."""
 
-    def __init__(self, archive: bytes, origin: str, trusted: Sequence[str], trust_trees: bool) -> None:
-        self._archive = archive
-        self._estimator = estimator = open_classifier(archive, origin, trusted, trust_trees)
+    def __init__(self, saved: SavedPipeline, origin: str, trusted: Sequence[str], trust_trees: bool) -> None:
+        self._saved = saved
+        self._estimator = estimator = open_classifier(saved.archive, origin, trusted, trust_trees)
         self.classes = class_names([class_name(name) or "" for name in np.asarray(estimator.classes_).tolist()])
-        self._names: list[str] = list(getattr(estimator, "feature_names_in_", ()))
         self._width: int | None = getattr(estimator, "n_features_in_", None)
+        framed = hasattr(estimator, "feature_names_in_")
+        own_names = saved.names if len(saved.names) == self._width else ()
+        self._names = list(estimator.feature_names_in_ if framed else own_names)
         # Threads would add up a forest's trees in any order.
         estimator.set_params(**{name: None for name in estimator.get_params() if name.split("__")[-1] == "n_jobs"})
         try:
-            self._pandas: Any = importlib.import_module("pandas") if self._names else None
+            self._pandas: Any = importlib.import_module("pandas") if framed else None
         except ImportError:
             raise PriorflowError(f"{origin} was fitted on a DataFrame; run: pip install pandas") from None
 
@@ -67,13 +70,13 @@ class UserPipeline:
         return scores
 
     def to_bytes(self) -> bytes:
-        return msgspec.msgpack.encode(SavedPipeline(self._archive))
+        return msgspec.msgpack.encode(self._saved)
 
     def _score_block(self, block: list[Input]) -> Floats:
         if self._width is None:
             return self._predict(block)
         table = np.array([[np.nan if cell is None else cell for cell in self._cells(input)] for input in block], object)
-        if not self._names:
+        if not self._pandas:
             return self._predict(table if any(isinstance(cell, str) for cell in table.flat) else table.astype(float))
         frame = self._pandas.DataFrame(table, columns=self._names, dtype=object)
         try:

@@ -45,6 +45,12 @@ def test_arrays_score_the_same_in_any_batch(saved):
     assert np.array_equal(np.vstack([classifier.scores([input]) for input in inputs]), classifier.scores(inputs))
 
 
+def test_an_array_takes_named_features_in_the_holdouts_order(saved):
+    estimator = LogisticRegression().fit(NUMBERS[:, :2], LABELS)
+    classifier = classifier_from_bytes(load_sklearn(saved(estimator), example={"b": 0.0, "a": 0.0}).to_bytes())
+    assert classifier.scores([{"a": 1.0, "extra": 5.0, "b": 2.0}]) == pytest.approx(estimator.predict_proba([[2, 1]]))
+
+
 def test_text_with_a_classifier_that_has_only_margins(saved):
     texts, labels = day_of_stories(np.random.default_rng(0), 200)
     pipeline = make_pipeline(TfidfVectorizer(), LinearSVC()).fit(texts[:100], labels[:100])
