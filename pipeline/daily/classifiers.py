@@ -20,6 +20,10 @@ class Classifier(Protocol):
     @property
     def classes(self) -> tuple[str, ...]: ...
 
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """Empty unless it takes named features."""
+
     def check(self, input: Input) -> None:
         """Raise PriorflowError if `scores` cannot take this input."""
 

@@ -34,6 +34,10 @@ class LinearClassifier(msgspec.Struct, frozen=True, tag="linear"):
     voter_weights: bytes = b""  # x is followed by the votes of these models, side by side, as TIX needs
     voter_classes: tuple[int, ...] = ()  # how many classes each of them has
 
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return (self.encoder.names or ()) if isinstance(self.encoder, FeatureEncoder) else ()
+
     def check(self, input: Input) -> None:
         self.encoder.check(input)
 

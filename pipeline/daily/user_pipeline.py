@@ -34,7 +34,7 @@ class UserPipeline:
         self._width: int | None = getattr(estimator, "n_features_in_", None)
         framed = hasattr(estimator, "feature_names_in_")
         own_names = saved.names if len(saved.names) == self._width else ()
-        self._names = list(estimator.feature_names_in_ if framed else own_names)
+        self.feature_names: tuple[str, ...] = tuple(estimator.feature_names_in_ if framed else own_names)
         # Threads would add up a forest's trees in any order.
         estimator.set_params(**{name: None for name in estimator.get_params() if name.split("__")[-1] == "n_jobs"})
         try:
@@ -45,9 +45,10 @@ class UserPipeline:
     def check(self, input: Input) -> None:
         if self._width is None:
             return
-        if self._names and isinstance(input, dict):
-            if not any(name in input for name in self._names):
-                raise PriorflowError(f"the message has none of the pipeline's features, {reprlib.repr(self._names)}")
+        if self.feature_names and isinstance(input, dict):
+            if not any(name in input for name in self.feature_names):
+                wanted = reprlib.repr(self.feature_names)
+                raise PriorflowError(f"the message has none of the pipeline's features, {wanted}")
         elif (1 if isinstance(input, str) else len(input)) != self._width:
             given = "text" if isinstance(input, str) else f"{len(input)} features"
             raise PriorflowError(f"the message has {given}, but the pipeline takes {self._width} features")
@@ -78,7 +79,7 @@ class UserPipeline:
         table = np.array([[np.nan if cell is None else cell for cell in self._cells(input)] for input in block], object)
         if not self._pandas:
             return self._predict(table if any(isinstance(cell, str) for cell in table.flat) else table.astype(float))
-        frame = self._pandas.DataFrame(table, columns=self._names, dtype=object)
+        frame = self._pandas.DataFrame(table, columns=list(self.feature_names), dtype=object)
         try:
             return self._predict(frame.infer_objects())
         except (TypeError, ValueError):  # a column of text that is empty in this block was taken for numbers
@@ -86,7 +87,7 @@ class UserPipeline:
 
     def _cells(self, input: Input) -> list[Cell]:
         if isinstance(input, dict):
-            return [input.get(name) for name in self._names] if self._names else list(input.values())
+            return [input.get(name) for name in self.feature_names] if self.feature_names else list(input.values())
         return [input] if isinstance(input, str) else input
 
     def _predict(self, table: Any) -> Floats:
