@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import click
 from click.core import ParameterSource
@@ -100,6 +100,10 @@ pace_options = bundle(
 )
 
 
+@overload
+def source_options(command: Command) -> Command: ...
+@overload
+def source_options(*, default: str | None = None, evaluating: bool = False) -> Decorator: ...
 def source_options(command: Command | None = None, *, default: str | None = None, evaluating: bool = False) -> Any:
     """Add SOURCE [PATH] and their options, and hand the command `source`.
 
@@ -127,6 +131,10 @@ def source_options(command: Command | None = None, *, default: str | None = None
     return with_source
 
 
+@overload
+def file_options(command: Command) -> Command: ...
+@overload
+def file_options(*, fitting: bool) -> Decorator: ...
 def file_options(command: Command | None = None, *, fitting: bool = False) -> Any:
     """Add FILE and its options, and hand the command `source`. With `fitting`, a bad line stops the command."""
     if command is None:
@@ -222,6 +230,7 @@ def _file_source(path: Path, fields: Fields, given: dict[str, Any], arguments: d
             say(f"line {line}: {cause}")
 
     model = arguments.get("model")
+    classifier = model.classifier if model else arguments.get("pipeline")
     reading = Reading(
         fields,
         _chosen(Spelling, given),
@@ -229,7 +238,8 @@ def _file_source(path: Path, fields: Fields, given: dict[str, Any], arguments: d
         given.get("needs_labels", False),
         "model" in arguments and not model,
         model.classes if model else (),
-        model.classifier.check if model and model.classifier else None,
+        getattr(classifier, "feature_names", ()),
+        classifier.check if classifier else None,
         functools.cache(say),  # once, however often the file is read
         stop_at if given.get("strict") else refuse,
     )

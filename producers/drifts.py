@@ -30,15 +30,15 @@ class Drift:
         if self._kind == "jumps":
             return self._jumps(len(steps))
         turned = self._turned(steps[:, None])[..., None]
-        return (1 - turned) * self._first + turned * self._first[::-1]
+        return np.asarray((1 - turned) * self._first + turned * self._first[::-1])
 
     def _turned(self, steps: Ints) -> Floats:
         """How far each mix has gone from the first class being commonest (0) to the last (1)."""
-        days = steps / self._period + self._phases
+        days: Floats = steps / self._period + self._phases
         if self._kind == "day-night":
             return 0.5 + 0.5 * np.cos(2 * np.pi * days)
         # Other cycles are no whole number of days, so that the hour does not give them away.
-        cycle = days / np.e % 1
+        cycle: Floats = days / np.e % 1
         if self._kind == "sine":
             return 0.5 - 0.5 * np.cos(2 * np.pi * cycle)
         if self._kind == "square":

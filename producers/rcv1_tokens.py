@@ -66,7 +66,8 @@ def token_source(
 def read_qrels(path: Path, topics: Sequence[str]) -> Ints:
     """Return each story id's class: its first place in `topics`, len(topics) for other, or -1 for no such story."""
     places = {topic.encode(): place for place, topic in enumerate(topics)}
-    first, known = np.full(0, len(topics) + 1), set()
+    first = np.full(0, len(topics) + 1)
+    known: set[bytes] = set()
     for codes, ids in _pairs(path, _QREL, "GCAT 2286 1", header=False):
         known.update(codes)
         first, numbers = _grown(first, ids, len(topics) + 1, path)

@@ -5,7 +5,7 @@ import re
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
@@ -59,16 +59,12 @@ def _day_stories(places: list[Path], most: int | None) -> list[Story]:
     with ExitStack() as stack:
         name = str(places[0])
         try:
-            files: dict[int, tuple[str, Callable[[], IO[bytes]]]] = {}
-            for place in places:
-                root = place if place.is_dir() else stack.enter_context(zipfile.ZipFile(place))
-                for member in root.namelist() if isinstance(root, zipfile.ZipFile) else map(str, root.rglob("*")):
-                    if found := _STORY_FILE.fullmatch(member):
-                        files[int(found[1])] = (
-                            (f"{place}/{member}", functools.partial(root.open, member))
-                            if isinstance(root, zipfile.ZipFile)
-                            else (member, functools.partial(open, member, "rb"))
-                        )
+            files = {
+                int(found[1]): (member, opener)
+                for place in places
+                for member, opener in _members(place, stack)
+                if (found := _STORY_FILE.fullmatch(member))
+            }
             for number in sorted(files):
                 name, open_story = files[number]
                 with open_story() as file:
@@ -80,6 +76,13 @@ def _day_stories(places: list[Path], most: int | None) -> list[Story]:
         except (*_ZIP_ERRORS, ElementTree.ParseError, LookupError) as error:
             raise PriorflowError(f"{name} cannot be read as RCV1: {error}; copy it again") from None
     return stories
+
+
+def _members(place: Path, stack: ExitStack) -> Iterable[tuple[str, Callable[[], IO[bytes]]]]:
+    if place.is_dir():
+        return ((str(file), functools.partial(file.open, "rb")) for file in place.rglob("*"))
+    archive = stack.enter_context(zipfile.ZipFile(place))
+    return ((f"{place}/{member}", functools.partial(archive.open, member)) for member in archive.namelist())
 
 
 def _story(number: int, content: bytes) -> Story:

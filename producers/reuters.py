@@ -64,7 +64,7 @@ def read_articles(path: Path, with_topic_only: bool = False) -> Iterator[Article
         for record in records:
             try:
                 previous_time = _time(_inside(record, "DATE"), previous_time)
-                topics = _TOPIC.findall(_inside(record, "TOPICS"))
+                topics = list(dict.fromkeys(_TOPIC.findall(_inside(record, "TOPICS"))))  # some are given twice
                 if with_topic_only and not topics:
                     continue
                 article = _article(record, previous_time, topics)

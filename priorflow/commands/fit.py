@@ -1,19 +1,42 @@
 """`priorflow fit`."""
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from pipeline.errors import PriorflowError
-from priorflow.options import EXISTING_FILE, NEW_FILE, option
+from priorflow.options import EXISTING_FILE, NEW_FILE, Command, option, trust_option
 from priorflow.source_options import file_options, say
 
 if TYPE_CHECKING:
+    from pipeline.daily.classifiers import Classifier
     from producers.source import Source
 
 
+def _pipeline_options(command: Command) -> Command:
+    """Hand on `pipeline`, loaded, so that the file's columns can be matched to it, and the way to load it."""
+
+    @option("--pipeline", type=EXISTING_FILE, help="Your scikit-learn pipeline, saved by skops; FILE is its holdout.")
+    @trust_option
+    @functools.wraps(command)
+    def with_pipeline(pipeline: Path | None, trust: tuple[str, ...], **arguments: Any) -> Any:
+        if not pipeline:
+            return command(**arguments, pipeline=None, load_pipeline=None)
+        if arguments["classifier"]:
+            raise click.UsageError("give --pipeline or --classifier, not both: a pipeline is already trained")
+        from pipeline.daily.classifiers import load_sklearn
+
+        load = functools.partial(load_sklearn, pipeline, trust)
+        return command(**arguments, pipeline=load(), load_pipeline=load)
+
+    return with_pipeline
+
+
 @click.command()
+@_pipeline_options
 @file_options(fitting=True)
 @option("--out", type=NEW_FILE, required=True, help="The model file to write.")
 @option(
@@ -21,9 +44,13 @@ if TYPE_CHECKING:
     type=click.Choice(["logistic", "naive-bayes"]),
     help="What to train on features or text.  [default: logistic]",
 )
-@option("--pipeline", type=EXISTING_FILE, help="Your scikit-learn pipeline, saved by skops; FILE is then its holdout.")
-@option("--trust", multiple=True, metavar="TYPE", help="A type in --pipeline that skops does not trust by itself.")
-def fit(source: "Source", out: Path, classifier: str | None, pipeline: Path | None, trust: tuple[str, ...]) -> None:
+def fit(
+    source: "Source",
+    out: Path,
+    classifier: str | None,
+    pipeline: "Classifier | None",
+    load_pipeline: Callable[..., "Classifier"] | None,
+) -> None:
     """Make a model from labelled examples.
 
     FILE is CSV, JSON Lines or Parquet, or - for standard input. Examples with scores give a calibration for your own
@@ -32,23 +59,18 @@ def fit(source: "Source", out: Path, classifier: str | None, pipeline: Path | No
     from pipeline.engine.fitting import BadExample, fit_model
     from producers.examples import read_examples
 
-    if pipeline and classifier:
-        raise click.UsageError("give --pipeline or --classifier, not both: a pipeline is already trained")
-    own = None
-    if pipeline:
-        from pipeline.daily.classifiers import load_sklearn
-
-        own = load_sklearn(pipeline, trust)
     lines, examples = read_examples(source, say)
     if classifier and examples and examples[0].scores is not None:
         raise PriorflowError("the examples carry scores; leave out --classifier, or ignore them with --scores-field ''")
+    if load_pipeline and examples:  # one that was fitted on an array learns its columns' names and order from these
+        pipeline = load_pipeline(example=examples[0].input)
     try:
-        model = fit_model(examples, classifier or "logistic", own)
+        model = fit_model(examples, classifier or "logistic", pipeline)
     except BadExample as error:
         raise PriorflowError(f"line {lines[error.position]}: {error.cause}") from None
     model.save(out)
 
     if unseen := [model.classes[column] for column in model.calibration.unseen]:
         say(f"Warning: no example is of the classes {unseen}, so they are not calibrated; add some and fit again.")
-    made = "your pipeline's calibration" if own else "a classifier" if model.classifier else "a calibration"
+    made = "your pipeline's calibration" if pipeline else "a classifier" if model.classifier else "a calibration"
     say(f"Wrote {made} for {len(model.classes)} classes, from {len(examples):,} examples, to {out}.")

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -13,14 +14,17 @@ from pipeline.messages import BadMessage, class_name
 Column = Sequence[Any]
 
 # What R, pandas, spreadsheets and databases write for no value.
-MISSING = frozenset({"", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "\\N", "?", "NaT"})
+MISSING = frozenset(
+    {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "NULL", "null", "\\N"}
+    | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"}
+)
 
 _DECORATED = re.compile(r"([-+(]?)\s?[$€£¥]?\s?(-?)([\d.,][\d.,\x27\u2019\s]{0,40}?(?:[eE][-+]?\d+)?)\s?([%$€£¥]?)\)?")
 _SPACED_GROUP = re.compile(r"(?<=\d)[\x27\u2019\s](?=\d{3}(?!\d))")
 _WITH_POINT = re.compile(r"(?:[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+|\d+|(?=\.\d))(?:\.\d*)?(?:[eE][-+]?\d+)?")
 _OTHER_MARKS = str.maketrans(",.", ".,")
 _WHOLE_WITH_COMMA = re.compile(r"(-?\d+),0+")
-_PLAIN_INTEGER = re.compile(r"0|[1-9][0-9]{0,14}")
+_PLAIN_INTEGER = re.compile(r"(0|[1-9][0-9]{0,14})(?:[.,]0+)?")
 
 
 class Ambiguous(PriorflowError):
@@ -35,7 +39,7 @@ def readings(text: str) -> tuple[float | None, float | None]:
     >>> readings("0,5"), readings("1,234"), readings("$1,234.50"), readings("55%"), readings("blue")
     ((None, 0.5), (1234.0, 1.234), (1234.5, None), (0.55, 0.55), (None, None))
     """
-    found = _DECORATED.fullmatch(text.strip().replace("\N{MINUS SIGN}", "-"))
+    found = _DECORATED.fullmatch(unicodedata.normalize("NFKC", text.strip()[:80]).replace("\N{MINUS SIGN}", "-"))
     if not found:
         return None, None
     sign = -1 if found[1] in ("-", "(") or found[2] else 1
@@ -51,7 +55,7 @@ def readings(text: str) -> tuple[float | None, float | None]:
 
 
 def is_number(text: str) -> bool:
-    return readings(text) != (None, None)
+    return readings(text) != (None, None) or text.strip().lower().lstrip("+-") in ("inf", "infinity")
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -118,6 +122,7 @@ def label(cell: Any) -> str | None:
 
 
 def identifier(cell: str) -> str | int | None:
-    """`7` is a number, and `007` stays as it is."""
+    """`7` and `7.0` are a number, and `007` stays as it is."""
     text = cell.strip()
-    return int(text) if _PLAIN_INTEGER.fullmatch(text) else text or None
+    whole = _PLAIN_INTEGER.fullmatch(text)
+    return int(whole[1]) if whole else text or None

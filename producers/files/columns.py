@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 import re
 import reprlib
@@ -11,13 +12,14 @@ from typing import Any
 
 from pipeline.errors import PriorflowError
 from pipeline.fields import Fields
+from pipeline.limits import MAX_CLASSES
 from pipeline.messages import class_names
 from producers.files import cells, times
 from producers.files.cells import Column
-from producers.files.reading import Reading
+from producers.files.reading import USUAL_LABELS, Reading
 
 USUAL_NAMES = {
-    "label": ("label", "true_label", "labels", "target", "y_true", "truth", "ground_truth", "actual", "class"),
+    "label": USUAL_LABELS,
     "id": ("id", "event_id", "row_id", "uuid", "index", "unnamed:_0", "__index_level_0__"),
     "stream": ("stream",),
     "time": ("timestamp", "datetime", "date_time", "event_time", "date", "time", "ts", "created_at"),
@@ -58,7 +60,7 @@ class Columns:
         self.names = list(names or [""] * len(sample))
         self.roles = Roles()
         self.label_guessed = False
-        self._keys = [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in self.names]
+        self._keys = list(map(_key, self.names))
         self._sample, self._as_text, self._reading = sample, as_text, reading
         self.values = functools.cache(self._values)
         self._given = {part: getattr(reading.fields, f"{part}_field") for part in USUAL_NAMES}
@@ -89,8 +91,8 @@ class Columns:
         names = [self._class_of(column) for column in scores]
         if len(scores) > 1:
             return class_names(names)
-        others = [name for name in self._classes() if name != names[0]]
-        return (others[0], names[0]) if len(others) == 1 and len(self._classes()) == 2 else ()
+        others = [name for name in self._classes if name != names[0]]
+        return (others[0], names[0]) if len(others) == 1 and len(self._classes) == 2 else ()
 
     def _values(self, column: int) -> list[Any]:
         """The column's first cells that are not empty. Only their kind counts, so either decimal mark will do."""
@@ -129,6 +131,8 @@ class Columns:
 
     def _choose(self) -> None:
         roles, reading = self.roles, self._reading
+        if reading.model_features and self.headed and not roles.text and "features" not in self._keys:
+            self._offer("features", self._trained_on())
         self._offer("label", self._named(USUAL_NAMES["label"])[:1])
         self._offer("label", self._named(["y"]) if "x" not in self._keys else [])
         self._offer("stream", self._named(USUAL_NAMES["stream"])[:1])
@@ -145,6 +149,23 @@ class Columns:
         if not (roles.scores or roles.text):
             self._offer("features", self._features())
 
+    def _trained_on(self) -> list[int]:
+        """Find the model's features, whatever their letter case, and give the columns the model's spelling."""
+        columns = {_key(name): column for column, name in enumerate(self.names)}
+        columns |= {f"column_{column + 1}": column for column, name in enumerate(self.names) if not name}
+        exact = {name: column for column, name in enumerate(self.names)}
+        found = {name: exact.get(name, columns.get(_key(name))) for name in self._reading.model_features}
+        missing = [name for name, column in found.items() if column is None]
+        if missing and self._given["features"] is None:
+            raise PriorflowError(
+                f"the model was trained on {reprlib.repr(missing)}, and no column has such a name; "
+                "add them, or list the columns to use with --features-field"
+            )
+        for name, column in found.items():
+            if column is not None:
+                self.names[column] = name
+        return sorted({column for column in found.values() if column is not None} - set(self.roles.label))
+
     def _row_names(self) -> list[int]:
         first = self._sample[0][:_LOOKED_AT]
         named = self.headed and (not self.names[0] or _ID_ENDING.fullmatch(self.names[0]))
@@ -160,19 +181,24 @@ class Columns:
         whole = found and self._mostly(found[0], lambda value: ":" in str(value) or not times.is_date(value))
         return found + clocks[:1] if found and not whole else found
 
+    @functools.cached_property
     def _classes(self) -> list[str]:
-        labels = (cells.label(cell) for column in self.roles.label for cell in self._sample[column][: 10 * _LOOKED_AT])
+        spellings = dict.fromkeys(str(cell) for c in self.roles.label for cell in self._sample[c] if cell is not None)
+        labels = map(cells.label, itertools.islice(spellings, MAX_CLASSES))
         return list(self._reading.model_classes or filter(None, dict.fromkeys(labels)))
 
     def _class_of(self, column: int) -> str:
         name = cells.label(self.names[column]) or self.names[column]
         prefixed = _SCORE_PREFIX.fullmatch(name)
-        return cells.label(prefixed[1]) or prefixed[1] if prefixed and name not in self._classes() else name
+        spellings = {known.lower(): known for known in self._classes}
+        if prefixed and name.lower() not in spellings:
+            name = cells.label(prefixed[1]) or prefixed[1]
+        return name if name in self._classes else spellings.get(name.lower(), name)
 
     def _scores(self) -> list[int]:
         """Columns that add up to 1, or one with a probability's name."""
         shares = [column for column in self.free() if self._mostly(column, _is_share)]
-        classes, named = self._classes(), self._named(USUAL_NAMES["scores"])
+        classes, named = self._classes, self._named(USUAL_NAMES["scores"])
         prefixed = [column for column in shares if _SCORE_PREFIX.fullmatch(self.names[column])]
         of_classes = [column for column in shares if self.headed and self._class_of(column) in classes]
         fractions = [column for column in shares if not all(value in (0, 1) for value in self.values(column))]
@@ -188,10 +214,8 @@ class Columns:
         first = [self._sample[column][:50] for column in columns]
         if self._as_text:
             first = [cells.values(column, cells.decimal_mark(column) or "point") for column in first]
-        rows = list(zip(*first, strict=True))
-        return sum(all(map(_is_share, row)) and math.isclose(sum(row), 1, abs_tol=0.03) for row in rows) >= 0.9 * len(
-            rows
-        )
+        rows = [row for row in zip(*first, strict=True) if all(map(_is_share, row))]
+        return sum(math.isclose(sum(row), 1, abs_tol=0.03) for row in rows) > 0.8 * len(rows)
 
     def _guess_label(self) -> None:
         reading, free = self._reading, self.free()
@@ -207,7 +231,9 @@ class Columns:
             )
         wanted = reading.needs_labels or reading.labels in ("after", "teach")
         learnable = reading.learns and like_labels and len(free) > 1 and not self.roles.scores
-        if wanted or learnable or (not self._takes_columns(free) and self._takes_columns(free[:-1])):
+        spare = not self._takes_columns(free) and self._takes_columns(free[:-1])
+        known = self.roles.features and set(labels) <= {None, *reading.model_classes} and any(labels)
+        if wanted or learnable or spare or known:
             self.roles.label, self.label_guessed = last, True
 
     def _takes_columns(self, columns: Sequence[int]) -> bool:
@@ -236,7 +262,7 @@ class Columns:
         prose = [column for column in free if self._is_prose(column)]
         no_numbers = not any(self._mostly(column, lambda value: isinstance(value, int | float)) for column in free)
         named = self._named(_PROSE_NAMES)
-        if self._reading.model_check:
+        if self._reading.model_check and not self._model_takes({"some": 1.0}):
             return self._named(["text"])[:1] or prose or named[:1] or free[:1]
         alone = named if free == named else []
         return self._named(["text"])[:1] or (prose if no_numbers or set(named) & set(prose) else []) or alone
@@ -261,6 +287,10 @@ class Columns:
             return own == labels and len(own) > 20
         pairs = set(zip(map(str, own), map(str, labels), strict=True))
         return 1 < len(pairs) == len(set(map(str, own))) == len(set(map(str, labels)))
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
 
 
 def _is_share(value: Any) -> bool:

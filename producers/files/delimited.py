@@ -12,6 +12,7 @@ from producers.files.layout import Layout, find_layout, rows_of
 from producers.files.opening import Lines
 from producers.files.reading import BATCH_CELLS, Reading, Rows, Table, check_width
 
+_TOTALS = frozenset({"Total", "TOTAL", "Totals", "Grand Total", "Sum"})
 _LAYOUT_LINES = 200
 _LAYOUT_CHARACTERS = 2 * MAX_MESSAGE_BYTES
 
@@ -50,7 +51,7 @@ class _Text:
             bad = error.start
         line = first + content.count(b"\n", 0, bad)
         raise PriorflowError(
-            f"{self._name}, line {line}: this is not UTF-8 text; save it as UTF-8, "
+            f"{self._name}, line {line}: this is not UTF-8 text, or has a NUL; save it as UTF-8, "
             "or give its --encoding, such as cp1252 or utf-16"
         )
 
@@ -71,7 +72,7 @@ def delimited_table(blocks: Iterable[Lines], name: str, reading: Reading) -> Tab
     check_width(max(map(head[-1].count, ",;\t|")) if head and '"' not in head[-1] else 0, name)
     layout = find_layout(head, known_names(reading.fields))
     if layout.title:
-        reading.say(f"{name}: passed over what is above the table, from {' '.join(layout.title).strip()[:60]!r}.")
+        reading.say(f"{name}: passed over a title or a row of units: {' '.join(layout.title).strip()[:60]!r}.")
     lines = itertools.chain(head[layout.lines_above :], text.lines)
     return Table(name, layout.names, _batches(lines, blank + layout.lines_above, text, layout, reading), as_text=True)
 
@@ -88,7 +89,9 @@ def _batches(lines: Iterable[str], above: int, text: _Text, layout: Layout, read
                 if len(row) > width and not any(map(str.strip, row[width:])) and row != header:
                     del row[width:]
                 if row != header and any(row):  # files that were joined repeat their header
-                    if len(row) == width:
+                    if row[0] in _TOTALS and not all(row):
+                        reading.say(f"Line {text.rows_end + 1} is taken for a row of totals, and passed over.")
+                    elif len(row) == width:
                         numbers.append(text.rows_end + 1)
                         rows.append(row)
                     elif any(map(str.strip, row)):
@@ -109,4 +112,4 @@ def _batches(lines: Iterable[str], above: int, text: _Text, layout: Layout, read
 
 def _wrong_width(row: list[str], layout: Layout) -> str:
     advice = f"put a cell with {layout.dialect['delimiter']!r} in quotes" if len(row) > layout.width else "fill it out"
-    return f"the row has {len(row)} cells, and the others have {layout.width}; {advice}, or remove the row"
+    return f"rows have {layout.width} cells, and this one has {len(row)}; {advice}, or remove the row"

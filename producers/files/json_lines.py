@@ -11,11 +11,12 @@ from pipeline.fields import Fields
 from pipeline.foreign import parser
 from pipeline.messages import BadMessage, WireMessage, class_name, decoder
 from producers.files.opening import Lines
-from producers.files.reading import BATCH_CELLS, Reading, Rows, Table, check_width
+from producers.files.reading import BATCH_CELLS, USUAL_LABELS, Reading, Rows, Table, check_width
 from producers.source import Chunk
 from producers.wire import Outgoing
 
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_NAN_HINT = "; write null for NaN"
 _SAMPLE_LINES = 100
 _parse_object = msgspec.json.Decoder(dict[str, Any]).decode
 
@@ -28,12 +29,15 @@ def sample_objects(lines: Sequence[bytes]) -> list[dict[str, Any]]:
     return objects
 
 
-def holds_messages(sample: list[dict[str, Any]], fields: Fields) -> bool:
+def holds_messages(sample: list[dict[str, Any]], reading: Reading) -> bool:
     """Tell messages, where one field has the input, from a table, where it is spread over several."""
-    paths = [path for part, path in fields.paths.items() if part in ("scores", "features", "text")]
+    paths = [path for part, path in reading.fields.paths.items() if part in ("scores", "features", "text")]
     if any("," in path for path in paths):
         return False
     keys = {key for found in sample for key in found}
+    unnamed_label = reading.needs_labels and reading.fields.label_field is None and "label" not in keys
+    if unnamed_label and any(key.lower() in USUAL_LABELS for key in keys):
+        return False
     return not keys or any(path in keys or path.split(".")[0] in keys for path in paths)
 
 
@@ -79,6 +83,7 @@ def parsed(blocks: Iterable[Lines], reading: Reading) -> Iterator[tuple[list[int
 def flat_table(sample: list[dict[str, Any]], blocks: Iterable[Lines], name: str, reading: Reading) -> Table:
     names = list(dict.fromkeys(key for found in sample for key in found))
     check_width(len(names), name)
+    known = set(names)
 
     def batches() -> Iterator[Rows]:
         for chunk in raw_chunks(blocks):
@@ -87,8 +92,10 @@ def flat_table(sample: list[dict[str, Any]], blocks: Iterable[Lines], name: str,
                 try:
                     row = _parse_object(line)
                 except _UNREADABLE as error:
-                    reading.refuse(number, f"it is not a JSON object: {error}")
+                    reading.refuse(number, f"it is not a JSON object ({error}){_NAN_HINT * (b'NaN' in line)}")
                     continue
+                if not row.keys() <= known:
+                    reading.say(f"{name}: fields that its first {_SAMPLE_LINES} lines lack are left out.")
                 numbers.append(number)
                 rows.append(list(map(row.get, names)))
                 if len(rows) * len(names) >= BATCH_CELLS:

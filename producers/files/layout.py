@@ -57,6 +57,8 @@ def find_layout(lines: Sequence[str], known_names: Collection[str]) -> Layout:
     names = [name.strip() for name in first]
     if len(names) == width - 1 and any(row[-1].strip() for row in below):
         names.insert(0, "")  # R writes a row's name first, and no heading for it
+    if len(below) > 1 and below[0] != first and _is_units(rows[top + 1], valued):
+        top, title = top + 1, title or rows[top + 1]
     return Layout(dialect, width, first, (names + [""] * width)[:width], ended[top][0], title)
 
 
@@ -100,9 +102,9 @@ def _top_row(rows: Sequence[Row], width: int, valued: Sequence[int], known_names
             continue
         if len(following) == width and _filled(row) < _filled(following) and _has_headings(following, valued):
             continue
-        if _filled(row) > fullest / 2 or _has_name(row, known_names) or (_filled(row) > 1 and _is_value(row[0])):
+        if _filled(row) > fullest / 2 or _has_name(row, known_names) or (width == 2 and not row[0]):
             return top
-        if any(_is_value(cell) for cell in following) and not _has_headings(following, valued):
+        if _filled(row) > 1 and any(map(_is_value, following)) and not _has_headings(following, valued):
             return top  # data follow, so this is their header or their first row
     return len(rows) - 1 if len(rows[0]) != width else 0
 
@@ -117,14 +119,19 @@ def _has_headings(row: Row, valued: Sequence[int]) -> bool:
     return bool(cells) and sum(not _is_value(cell) for cell in cells) >= len(cells) / 2
 
 
+def _is_units(row: Row, valued: Sequence[int]) -> bool:
+    return len(valued) > 1 and _has_headings(row, valued) and not any(map(_is_value, row))
+
+
 def _is_header(row: Row, below: Sequence[Row], valued: Sequence[int], known_names: Collection[str]) -> bool:
     if below and len(row) != len(below[0]):
         return True
-    if _has_headings(row, valued):
+    data = [other for other in below if other != row]
+    unrepeated = [cell for column, cell in enumerate(row) if not cell or all(other[column] != cell for other in data)]
+    if _has_headings(row, valued) and len(unrepeated) == len(row):
         return True
-    unrepeated = [cell for column, cell in enumerate(row) if all(other[column] != cell for other in below)]
     # pandas numbers the columns that have no name.
     numbers = [cell.strip() for cell in row if _is_value(cell)]
     if _has_name(unrepeated, known_names) or (len(numbers) > 2 and numbers == list(map(str, range(len(numbers))))):
         return True
-    return not numbers and len(unrepeated) == len(row)
+    return not numbers and (len(unrepeated) == len(row) or len(valued) > 1)

@@ -11,6 +11,7 @@ from producers.choices import Spelling
 
 MAX_COLUMNS = 20_000
 BATCH_CELLS = 50_000
+USUAL_LABELS = ("label", "true_label", "labels", "target", "y_true", "truth", "ground_truth", "actual", "class")
 
 
 def check_width(columns: int, name: str) -> None:
@@ -31,6 +32,7 @@ class Reading:
     needs_labels: bool = False  # then a table's last column is the label, failing a better one
     learns: bool = False  # there is no model, so a table's labels are all there is to learn from
     model_classes: tuple[str, ...] = ()
+    model_features: Sequence[str] = ()  # the names that its classifier was trained on
     model_check: Callable[[Any], None] | None = None  # raises on input that the model's classifier cannot take
     say: Callable[[str], None] = lambda notice: None  # is told each choice made for the user
     refuse: Callable[[int, str], None] = stop_at

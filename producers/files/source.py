@@ -1,6 +1,7 @@
 """A user's file as a source: find out what it holds, and put its labels to the use that was asked for."""
 
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -8,12 +9,13 @@ from pipeline.errors import PriorflowError
 from pipeline.limits import MAX_MESSAGE_BYTES
 from pipeline.messages import too_large
 from producers.files import json_lines
-from producers.files.opening import Lines, as_utf8, is_pipe, name_of, read_blocks, split_lines
+from producers.files.opening import as_utf8, is_pipe, name_of, read_blocks, split_lines
 from producers.files.reading import Reading, Table
 from producers.source import Chunk, Source
 from producers.wire import Outgoing, encode_all, with_label
 
 _JSON_SUFFIXES = {".jsonl", ".ndjson"}
+_DOCUMENT_START = re.compile(rb"\[\s*(\{|$)|\{$")
 
 
 def file_source(path: Path, reading: Reading | None = None) -> Source:
@@ -46,14 +48,17 @@ def _chunks(path: Path, reading: Reading) -> Iterator[Chunk]:
     blocks = split_lines(as_utf8(content, reading.spelling.encoding, name), name, reading.refuse)
     head = next((block for block in blocks if any(map(bytes.strip, block.lines))), None)
     if head is None:
+        reading.say(f"{name} is empty.")
         return
     blocks = itertools.chain([head], blocks)
     sample = json_lines.sample_objects(head.lines)
-    if _JSON_SUFFIXES.isdisjoint(path.suffixes) and not _is_json(head, len(sample), name):
+    first = next(filter(bytes.strip, head.lines)).strip()
+    _refuse_document(first, len(sample), name)
+    if _JSON_SUFFIXES.isdisjoint(path.suffixes) and not sample and not first.startswith(b"{"):
         from producers.files.delimited import delimited_table
 
         yield from _table_chunks(delimited_table(blocks, name, reading), reading)
-    elif not json_lines.holds_messages(sample, reading.fields):
+    elif not json_lines.holds_messages(sample, reading):
         yield from _table_chunks(json_lines.flat_table(sample, blocks, name, reading), reading)
     elif json_lines.is_wire_format(reading.fields) and reading.labels in (None, "teach"):
         yield from json_lines.raw_chunks(blocks)
@@ -61,14 +66,12 @@ def _chunks(path: Path, reading: Reading) -> Iterator[Chunk]:
         yield from _labelled(json_lines.parsed(blocks, reading), reading.labels or "teach", reading)
 
 
-def _is_json(head: Lines, objects: int, name: str) -> bool:
-    first = next(filter(None, map(bytes.strip, head.lines)))
-    if first in (b"[", b"{") or first.startswith(b"[{"):
+def _refuse_document(first: bytes, objects: int, name: str) -> None:
+    if _DOCUMENT_START.match(first) and objects <= 1:
         raise PriorflowError(
-            f"{name} is one JSON document, and JSON Lines has an object on each line; "
+            f"{name} is a JSON document, and JSON Lines has an object on each line; "
             "convert it with `jq -c '.[]'`, or pandas' to_json(orient='records', lines=True)"
         )
-    return objects > 0 or first.startswith(b"{")
 
 
 def _table_chunks(table: Table, reading: Reading) -> Iterator[Chunk]:
@@ -87,17 +90,14 @@ def _labelled(batches: Iterable[tuple[Sequence[int], list[Outgoing]]], use: str,
             for message in messages:
                 message.label = None
         encoded = encode_all(messages)
-        if use == "after":
-            rows = [
-                (message, label, line)
-                for event, label, line in zip(encoded, truth, lines, strict=True)
-                for message in ((event,) if label is None else (event, with_label(event, label)))
-            ]
-            encoded, truth, lines = map(list, zip(*rows, strict=True))
-        if max(map(len, encoded)) > MAX_MESSAGE_BYTES:  # column names and escapes add to a line's size
-            fits = [len(message) <= MAX_MESSAGE_BYTES for message in encoded]
-            for line, message in zip(lines, encoded, strict=True):
-                if len(message) > MAX_MESSAGE_BYTES:
-                    reading.refuse(line, str(too_large(len(message))))
-            encoded, truth, lines = (list(itertools.compress(part, fits)) for part in (encoded, truth, lines))
-        yield Chunk(encoded, truth, lines=lines)
+        if use != "after" and max(map(len, encoded)) <= MAX_MESSAGE_BYTES:
+            yield Chunk(encoded, truth, lines=lines)
+            continue
+        rows = []
+        for event, label, line in zip(encoded, truth, lines, strict=True):
+            sent = [event, with_label(event, label)] if use == "after" and label is not None else [event]
+            if len(sent[-1]) > MAX_MESSAGE_BYTES:  # column names and escapes add to a line's size
+                reading.refuse(line, str(too_large(len(sent[-1]))))
+            else:
+                rows += [(raw, label, line) for raw in sent]
+        yield Chunk([row[0] for row in rows], [row[1] for row in rows], lines=[row[2] for row in rows])

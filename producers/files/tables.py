@@ -1,6 +1,9 @@
 """From a table's rows to messages."""
 
+import contextlib
 import itertools
+import math
+import reprlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -29,6 +32,7 @@ def table_messages(table: Table, reading: Reading) -> tuple[str, Iterable[Batch]
     head = _head(batches)
     use = reading.labels or ("after" if reading.learns else "hide")
     if not head:
+        reading.say(f"{table.file} has no rows.")
         return use, ()
     check_width(len(head[0].cells[0]), table.file)
     rows = [row for batch in head for row in batch.cells][: max(_SAMPLE_CELLS // len(head[0].cells[0]), 1)]
@@ -101,6 +105,7 @@ class _Converter:
             return [cells.values(columns[c], self._marks[c]) if as_text else columns[c] for c in role]
 
         try:
+            scores = numbers(roles.scores)
             ids = part(roles.id, lambda column: map(cells.identifier, column) if as_text else column)
             messages = map(
                 Outgoing,
@@ -108,14 +113,29 @@ class _Converter:
                 part(roles.stream, lambda column: cells.each_distinct(_stream, list(map(_text, column)))),
                 part(roles.time, self._times),
                 part(roles.label, self._labels),
-                part(roles.scores, lambda *_: self._scores(numbers(roles.scores))),
+                part(roles.scores, lambda *_: self._scores(scores)),
                 part(roles.features, lambda *_: self._features(numbers(roles.features))),
                 part(roles.text, _joined),
             )
-            return batch.lines, list(messages)
+            return self._without_bad_scores(batch, list(messages), scores)
         except Ambiguous as error:
             lines = (line for line, row in zip(batch.lines, batch.cells, strict=True) if error.cell in row)
             raise PriorflowError(f"{self._table.file}, line {next(lines, batch.lines[0])}: {error}") from None
+
+    def _without_bad_scores(self, batch: Rows, messages: list[Outgoing], scores: list[Column]) -> Batch:
+        """The engine would refuse these too, but could not name their cells."""
+        odd = {row: c for c, column in zip(self._roles.scores, scores, strict=True) for row in _not_numbers(column)}
+        if not odd:
+            return batch.lines, messages
+        lines, kept = [], []
+        for row, (line, message) in enumerate(zip(batch.lines, messages, strict=True)):
+            if (column := odd.get(row)) is None:
+                lines.append(line)
+                kept.append(message)
+            else:
+                cell = reprlib.repr(batch.cells[row][column])
+                self._reading.refuse(line, f"the score {cell} in {self.columns.shown(column)} is not a number")
+        return lines, kept
 
     def _name_features(self) -> list[str] | None:
         if not self.columns.headed:
@@ -176,6 +196,18 @@ class _Converter:
 
     def _features(self, columns: list[Column]) -> Iterable[Any]:
         return map(cells.unpacked, columns[0]) if self._packed else _maps(self._feature_names, columns)
+
+
+def _not_numbers(column: Column) -> list[int]:
+    """Return the rows that hold neither a finite number nor a list or map."""
+    with contextlib.suppress(TypeError, OverflowError):
+        if math.isfinite(sum(column)):
+            return []
+    return [
+        row
+        for row, cell in enumerate(map(cells.unpacked, column))
+        if not isinstance(cell, list | dict | int) and not (isinstance(cell, float) and math.isfinite(cell))
+    ]
 
 
 def _maps(names: Sequence[str] | None, columns: list[Column]) -> Iterable[Any]:

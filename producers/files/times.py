@@ -39,8 +39,9 @@ def is_clock(cell: Any) -> bool:
 def are_spreadsheet_days(name: str, numbers: Sequence[Any]) -> bool:
     low, high = _SPREADSHEET_DAYS
     known = [number for number in numbers if number is not None]
-    named = "date" in name.lower() or "stamp" in name.lower()
-    return named and bool(known) and all(isinstance(number, int | float) and low < number < high for number in known)
+    if not known or not all(isinstance(number, int | float) and low < number < high for number in known):
+        return False
+    return "date" in name.lower() or "stamp" in name.lower() or any(number % 1 for number in known)
 
 
 def from_spreadsheet_day(cell: Any) -> Any:
@@ -125,7 +126,7 @@ def _parsed(text: str) -> float | None:
 
     try:
         # dateutil takes GMT+1 to be west of Greenwich, as POSIX does; people mean east.
-        moment = parser.parse(re.sub(r"(?:GMT|UTC)(?=[-+])", "", text), datetime.min, tzinfos=offset)
+        moment = parser.parse(re.sub(r"(?:GMT|UTC)(?=[-+])", "", text), default=datetime.min, tzinfos=offset)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment.year > 1 else None
     except (ValueError, ArithmeticError):
         return None
