@@ -77,8 +77,9 @@ class Tracker(ABC):
     def _rearranged(self, shares: Floats, columns: Ints) -> Floats:
         """Put distributions over the old classes, one per column, in the new order. New classes enter as trained."""
         trained = self.calibration.training_prior.reshape(-1, *[1] * (shares.ndim - 1))
-        moved = np.where((columns >= 0).reshape(trained.shape), shares[columns], trained)
-        return np.divide(moved, moved.sum(axis=0), dtype=np.float64)
+        moved: Floats = np.where((columns >= 0).reshape(trained.shape), shares[columns], trained)
+        moved /= moved.sum(axis=0)
+        return moved
 
     @cached_property
     def _first_state(self) -> Floats:

@@ -119,7 +119,7 @@ def assume_calibrated(training_prior: Floats, sample: Floats | None = None) -> C
 
 def checked_scores(scores: Floats, classes: int | None = None) -> Floats:
     """Return the scores as compiled code takes them, or say which row is not a classifier's probabilities."""
-    scores = np.require(scores, np.float64, "CW")
+    scores = np.require(scores, np.float64, ("C", "W"))
     if scores.ndim != 2 or scores.shape[1] < 1 or classes not in (None, scores.shape[1]):
         expected = f"each of the {classes} classes" if classes else "each class"
         raise PriorflowError(f"The scores have shape {scores.shape}. Give rows with a column for {expected}.")
@@ -139,7 +139,8 @@ def _linked(scores: Floats, slopes: Floats, scales: Floats) -> Floats:
 
 
 def _normalised(rows: Floats) -> Floats:
-    return np.divide(rows, rows.sum(axis=-1, keepdims=True), dtype=np.float64)
+    shares: Floats = rows / rows.sum(axis=-1, keepdims=True)
+    return shares
 
 
 def _floored(shares: Floats) -> Floats:

@@ -6,6 +6,7 @@ from pipeline.priors.compiled import kernel
 # The first numbers of every stream's state. The three sums are expected counts that fade.
 EVENTS, TRUE_POSITIVES, FLAGGED, POSITIVES = range(4)
 HEADER = 4
+TIE = 1 + 1e-12  # equal scores choose the first class, whatever rounding has done to them
 F1_MEMORY = 1000.0  # events
 ASSUMED_F1 = 0.7  # counts as one positive case, until the stream has shown some
 
@@ -20,7 +21,7 @@ def decide(state: Floats, probabilities: Floats, labels: Ints, positive: int, ch
     for i in range(len(labels)):
         best, top = 0, -1.0
         for k in range(probabilities.shape[1]):
-            if probabilities[i, k] > top and k != positive:
+            if probabilities[i, k] > top * TIE and k != positive:
                 best, top = k, probabilities[i, k]
         if positive >= 0:
             chance = probabilities[i, positive]

@@ -11,14 +11,15 @@ __all__ = ["Estimate", "Tracked", "Tracker", "make_tracker"]
 
 TRANSFER_WINDOW = 8
 BATCH_WINDOW = 256
-LARGEST_WINDOW = 100_000
+MOST_WINDOW_SCORES = 1_000_000  # events times classes, in each stream's state
 
 
 def make_tracker(settings: Settings, calibration: Calibration, positive: int | None = None) -> Tracker:
     """`positive` is the column of the class whose F1 counts, if that is the objective."""
     window, forgetting = settings.window, float(settings.forgetting)
-    if window is not None and not 1 <= window <= LARGEST_WINDOW:
-        raise PriorflowError(f"The window is {window}. Give a number of events from 1 to {LARGEST_WINDOW:,}.")
+    longest = MOST_WINDOW_SCORES // len(calibration.training_prior)
+    if window is not None and not 1 <= window <= longest:
+        raise PriorflowError(f"The window is {window}. Give a number of events from 1 to {longest:,}.")
     if not 0 < forgetting <= 1:
         raise PriorflowError(f"The forgetting factor is {forgetting}. Give a number above 0 and at most 1.")
     if settings.objective != "f1":

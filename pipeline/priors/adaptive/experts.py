@@ -22,7 +22,7 @@ from pipeline.priors.compiled import step
 # A family is one account of how the prior moves. The jumps are one, the regimes one, and each cycle or drift one.
 FAMILY_SIZES = np.array([JUMPS, REGIMES] + [2] * CYCLES + [1] * DRIFTS)
 FAMILY_STARTS = np.r_[0, FAMILY_SIZES.cumsum()]
-FAMILY_PRIOR = np.array([12.0, 4.0] + [1.0] * (CYCLES + DRIFTS)) / (16 + CYCLES + DRIFTS)
+FAMILY_PRIOR = np.array([6.0, 2.0] + [1.0] * (CYCLES + DRIFTS)) / (8 + CYCLES + DRIFTS)
 SWITCH_RATE = 3e-5  # per event: the chance that another family takes over
 
 NOISE = np.r_[np.zeros(JUMPS), np.full(REGIMES + 2 * CYCLES, 1e-8), DRIFT_NOISE]  # added to the gain at each event

@@ -13,7 +13,7 @@ from pipeline.priors.compiled import step
 TRUST_PRIOR = np.array([0.94, 0.02, 0.02, 0.02])  # for: the unlabelled test's trust, 0, a half, 1
 RELEVANCES = np.array([1.0, 0.0, 1 / 3, 2 / 3])
 RELEVANCE_PRIOR = np.full(OPINIONS, 1 / OPINIONS)
-SWITCH_RATE = 0.01  # per label
+SWITCH_RATE = 0.003  # per label
 
 
 @step
@@ -39,11 +39,11 @@ def update_trust(head: Record) -> None:
 
 
 @step
-def _recall(classes: Records, slot: int, relevance: float, trust: float, prior: Floats) -> None:
+def _recall(head: Record, classes: Records, slot: int, relevance: float, trust: float, prior: Floats) -> None:
     for k in range(len(classes)):
         one = classes[k]
         estimate = one.estimate if slot < 0 else one.snapshot[slot]
-        prior[k] = shrunk(one, one.usual + relevance * (estimate - one.usual), trust)
+        prior[k] = shrunk(head, one, one.usual + relevance * (estimate - one.usual), trust)
 
 
 @step
@@ -67,7 +67,7 @@ def learn_example(
     relevance = 1.0
     if exact:
         for j in range(OPINIONS):
-            _recall(classes, slot, relevance, _opinion(j, unlabelled_trust), prior)
+            _recall(head, classes, slot, relevance, _opinion(j, unlabelled_trust), prior)
             head.trust_weight[j] *= _chance(prior, corrected, label)
         share_out(head.trust_weight, TRUST_PRIOR, SWITCH_RATE)
     else:
@@ -76,11 +76,12 @@ def learn_example(
         relevance = 0.0
         for j in range(OPINIONS):
             relevance += head.relevance_weight[j] * RELEVANCES[j]
-            _recall(classes, slot, RELEVANCES[j], trust, prior)
+            _recall(head, classes, slot, RELEVANCES[j], trust, prior)
             head.relevance_weight[j] *= _chance(prior, corrected, label)
         share_out(head.relevance_weight, RELEVANCE_PRIOR, SWITCH_RATE)
-    _recall(classes, slot, relevance, trust, prior)
-    learn_correction(head, classes, logs, prior, label, time, corrected)
+    _recall(head, classes, slot, relevance, trust, prior)
     if classes[label].tracked:
-        learn_label(head, classes, ratios, label, age, relevance, work)
+        # On corrected ratios, so that the experts and the correction do not both make up for one error.
+        learn_label(head, classes, corrected, label, age, relevance, work)
+    learn_correction(head, classes, logs, prior, label, time, corrected)
     update_trust(head)

@@ -61,6 +61,7 @@ HEAD = np.dtype(
         ("miss_cost", "f8"),
         ("unlabelled_trust", "f8"),
         ("trust", "f8"),
+        ("caution", "f8"),  # the estimate is applied as far as trust * caution
         # history.py
         ("snapshot_time", "f8", SNAPSHOTS),
         ("snapshot_trust", "f4", SNAPSHOTS),
@@ -84,6 +85,7 @@ CLASS = np.dtype(
         ("mean", "f8", EXPERTS),
         ("trained", "f8"),  # the training prior
         ("tracked", "f8"),  # 0 for a class that the holdout lacked, otherwise 1
+        ("scarcity", "f8"),  # (FEW_ROWS / its rows in the reference) ** 2
         ("centre", "f8"),  # the mean of a prior about which nothing is known
         ("estimate", "f8"),  # the experts' weighted mean
         ("usual", "f8"),  # the long-run mean of the prior used

@@ -28,7 +28,7 @@ from pipeline.priors.cells import cell_of
 from pipeline.priors.compiled import kernel, step
 
 SCRATCH_ROWS = 4
-DEVIATIONS = 1.645  # either side of a normal's mean, for 90%
+DEVIATIONS = 1.5  # for 90%: fewer than a normal's 1.645, since much of a mixture's variance lies in its far tails
 
 
 @step
@@ -46,7 +46,7 @@ def _tick(head: Record, classes: Records, table: Floats, work: Record) -> None:
 def _trusted_prior(head: Record, classes: Records, prior: Floats) -> None:
     combine(head, classes)
     for k in range(len(classes)):
-        prior[k] = shrunk(classes[k], classes[k].estimate, head.trust)
+        prior[k] = shrunk(head, classes[k], classes[k].estimate, head.trust)
     normalise(prior)
 
 
@@ -108,7 +108,7 @@ def summarise(body: Floats, out: Floats) -> tuple[float, float, float, float]:
             share = classes[k].mean[h]
             mean += head.weight[h] * share
             square += head.weight[h] * share * (share + head.gain[h] * (1 - share))
-        out[0, k] = shrunk(classes[k], mean, head.trust)
+        out[0, k] = shrunk(head, classes[k], mean, head.trust)
         mean = min(mean, 1 - 1e-9)
         angle = math.asin(math.sqrt(mean))
         reach = DEVIATIONS * math.sqrt(max(square - mean**2, 0.0) / (mean * (1 - mean))) / 2

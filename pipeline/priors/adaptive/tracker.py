@@ -3,27 +3,25 @@
 import numpy as np
 
 from pipeline.arrays import Floats, Ints
-from pipeline.priors.adaptive import corrections, labels, layout
+from pipeline.priors.adaptive import corrections, layout
 from pipeline.priors.adaptive.experts import FAMILY_PRIOR, FAMILY_SIZES, SMALLEST_MEAN
+from pipeline.priors.adaptive.labels import RELEVANCE_PRIOR, TRUST_PRIOR
 from pipeline.priors.adaptive.layout import CLASS, CLASS_SIZE, HEAD, HEAD_SIZE, JUMPS, NO_TIME, Record, Records
 from pipeline.priors.adaptive.loop import SCRATCH_ROWS, summarise, track
-from pipeline.priors.adaptive.trust import (
-    ASSUMED_MISS_COST,
-    MISS_COST,
-    first_table,
-)
+from pipeline.priors.adaptive.trust import ASSUMED_MISS_COST, FEW_ROWS, MISS_COST, first_table
 from pipeline.priors.base import Estimate, Tracker
 from pipeline.priors.decision import EVENTS, HEADER
 
 STEADY_GAIN = 1e-3  # of the expert that starts out believing in the training prior
+STEADY_WEIGHT = 0.8  # its share among the jumps
 NEW_MODEL_GAIN = 1e-2  # of the one that believes in a new model's
 NEW_MODEL_WEIGHT = 0.5
 
-# What a new model leaves true: what was learnt of the stream, as against what was learnt of the classifier.
-STREAM_FIELDS = (
-    *("weight", "gain", "time", "born", "jumps_before", "exposure", "change_points", "change_event", "change_time"),
-    *("regime_use", "knot", "knot_gain", "snapshot_time", "snapshot_trust", "relevance_weight"),
-)
+# What a new model inherits. Trust is among it, or daily models would never live long enough to lose it.
+EXPERT_FIELDS = ("weight", "gain", "time", "born", "jumps_before", "exposure", "regime_use", "knot", "knot_gain")
+CHANGE_FIELDS = ("change_points", "change_event", "change_time")
+TRUST_FIELDS = ("evidence", "evidence_events", "sampling_error", "tick_odds", "unlabelled_trust", "trust", "caution")
+LABEL_FIELDS = ("snapshot_time", "snapshot_trust", "relevance_weight", "trust_weight")
 SHARE_FIELDS = ("mean", "usual", "previous", "knot_mean", "snapshot")
 
 
@@ -34,29 +32,42 @@ class Adaptive(Tracker):
         table = first_table(self.calibration.cell_counts)
         body = np.concatenate([np.zeros(HEAD_SIZE + self.classes * CLASS_SIZE), table.ravel()])
         head, classes = self._records(body)
-        trained = self.calibration.training_prior
-        classes.trained = trained
+        self._start_experts(head, classes)
+        self._start_trust(head, classes, table)
+        self._start_labels(head, classes)
+        return body
+
+    def _start_experts(self, head: Record, classes: Records) -> None:
+        classes.trained = self.calibration.training_prior
         classes.tracked = 1
         classes.tracked[list(self.calibration.unseen)] = 0
         classes.centre = np.maximum(classes.tracked / classes.tracked.sum(), SMALLEST_MEAN)
-        self._believe(classes, trained)
-        classes.bias_variance = corrections.FIRST_VARIANCE
-
+        self._believe(classes, self.calibration.training_prior)
         head.weight = np.repeat(FAMILY_PRIOR / FAMILY_SIZES, FAMILY_SIZES)
+        head.weight[0, :JUMPS] = (
+            FAMILY_PRIOR[0] * np.r_[STEADY_WEIGHT, np.full(JUMPS - 1, (1 - STEADY_WEIGHT) / (JUMPS - 1))]
+        )
         head.gain = head.knot_gain = 1 / (self.classes + 1)
         head.gain[0, 0] = STEADY_GAIN
-        head.weight[0, :JUMPS] = FAMILY_PRIOR[0] * np.r_[0.8, np.full(JUMPS - 1, 0.2 / (JUMPS - 1))]
         head.regime_use = 1 / layout.REGIMES
-        head.time = head.change_time = head.snapshot_time = head.pending_time = NO_TIME
-        head.recent_cells[0, :, : len(table) - 1] = (table[:-1] / table[-1] * trained).sum(axis=1)
-        head.has_reference = self.calibration.cell_counts.any()
+        head.time = head.change_time = NO_TIME
+
+    def _start_trust(self, head: Record, classes: Records, table: Floats) -> None:
+        rows = self.calibration.cell_counts.sum(axis=0)
+        head.has_reference = rows.any()
+        classes.scarcity = rows.any() * (FEW_ROWS / np.maximum(rows, 1)) ** 2
         head.miss_cost = MISS_COST if self.calibration.fitted else ASSUMED_MISS_COST
-        head.tick_odds = head.unlabelled_trust = head.trust = 1
-        head.trust_weight, head.relevance_weight = labels.TRUST_PRIOR, labels.RELEVANCE_PRIOR
+        head.recent_cells[0, :, : len(table) - 1] = (table[:-1] / table[-1] * classes.trained).sum(axis=1)
+        head.tick_odds = head.unlabelled_trust = head.trust = head.caution = 1
+
+    @staticmethod
+    def _start_labels(head: Record, classes: Records) -> None:
+        head.trust_weight, head.relevance_weight = TRUST_PRIOR, RELEVANCE_PRIOR
         head.correction_weight = corrections.CORRECTION_PRIOR
         head.slope_variance = corrections.SLOPE_VARIANCE * corrections.FIRST_VARIANCE
+        classes.bias_variance = corrections.FIRST_VARIANCE
+        head.snapshot_time = head.pending_time = NO_TIME
         head.label_event = -1
-        return body
 
     def _track(self, body: Floats, ratios: Floats, times: Floats, labels: Ints, priors: Floats) -> None:
         scratch, rows = np.empty(layout.WORK_SIZE), np.empty((SCRATCH_ROWS, self.classes))
@@ -76,7 +87,7 @@ class Adaptive(Tracker):
             head.gain[0, 0] = NEW_MODEL_GAIN
             return
         old_head, old_classes = old._records(old_state[HEADER:])
-        for name in STREAM_FIELDS:
+        for name in EXPERT_FIELDS + CHANGE_FIELDS + TRUST_FIELDS + LABEL_FIELDS:
             head[name] = old_head[name]
         for name in SHARE_FIELDS:
             classes[name] = self._rearranged(old_classes[name].astype(np.float64), columns)

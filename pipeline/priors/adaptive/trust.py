@@ -18,15 +18,20 @@ GAIN = RIVALS  # position in the evidence, after the rivals
 RIVAL_RATES = np.array([1 / 2, 1 / 16, 1 / 256], np.float32)
 RIVAL_SHARES = (0.25, 0.12, 0.3)  # of a rival's prediction that comes from recent cells; the rest is the mixture's
 EXCUSED = (0.0, 0.05, 0.35)  # multiples of the reference's sampling error by which a rival may lead
+LUCK = 1.0  # nats by which a rival may lead in any case
 MEMORY = 2000  # events
 MISS_COST = 10.0  # trust is a half when a rival's lead is a tenth of the mixture's gain
 ASSUMED_MISS_COST = 40.0  # stricter, since adjusting scores that were never calibrated can do more harm
 BENEFIT_OF_DOUBT = 5.0  # nats
 LEAST_GAIN = 0.02  # nats per event, so that a small mismatch on a steady stream raises no alarm
 MOST_GAIN = 0.15  # nats per event: long runs of one class gain a great deal, and must not excuse more for it
+SLIGHT_MISS_COST = 16.0  # caution falls to a half well before trust does
+SMALL_REFERENCE_COST = 2.0  # caution is a half when the sampling error is half the gain
 NEGLIGIBLE = 0.04  # trust below this is none
 ENOUGH_ROWS = 1000.0  # per class; a smaller reference is topped up from the stream
 ROWS_WITHOUT_REFERENCE = 5000.0
+SURGE = 0.1  # a share above both this and the training prior
+FEW_ROWS = 8.0  # of a class: its scores were calibrated on next to nothing
 TINY = np.float32(1e-20)  # keeps fading counts out of the subnormal range, where arithmetic is slow
 
 
@@ -62,7 +67,7 @@ def observe_cell(head: Record, classes: Records, table: Floats, cell: int, ratio
     for k in range(count):
         if table[totals + k] < enough:
             # The posterior, but less while it is doubted or the class surges, so that an error cannot prove itself.
-            membership = uptake * min(classes[k].estimate, classes[k].trained) * ratios[k] / fit
+            membership = uptake * min(classes[k].estimate, max(classes[k].trained, SURGE)) * ratios[k] / fit
             table[row + k] += membership
             table[totals + k] += membership
 
@@ -72,8 +77,9 @@ def _sampling_error(classes: Records, table: Floats) -> float:
     """Return the chi-square distance to expect between the mixture and the truth, from the reference's size alone."""
     error = 0.0
     for k in range(len(classes)):
-        error += classes[k].estimate / table[len(table) - len(classes) + k]
-    return error * (BANDS - 1) * min(len(classes), GROUPS) / len(classes)
+        share_of_group = min(GROUPS * max(classes[k].estimate, 1 / len(classes)), 1.0)
+        error += classes[k].estimate * share_of_group / table[len(table) - len(classes) + k]
+    return error * (BANDS - 1)
 
 
 @step
@@ -85,20 +91,29 @@ def weigh_evidence(head: Record, classes: Records, table: Floats) -> None:
     for j in range(RIVALS + 1):
         head.evidence[j] = head.evidence[j] * kept + math.log(head.tick_odds[j])
         head.tick_odds[j] = 1.0
-    gain = (
-        min(max(head.evidence[GAIN], 0.0), MOST_GAIN * head.evidence_events)
-        + BENEFIT_OF_DOUBT
-        + LEAST_GAIN * head.evidence_events
-    )
+    gain = min(max(head.evidence[GAIN], 0.0), MOST_GAIN * head.evidence_events)
+    gain += BENEFIT_OF_DOUBT + LEAST_GAIN * head.evidence_events
     misses = 0.0
     for rival in range(RIVALS):
-        misses += max(head.evidence[rival] - EXCUSED[rival] * head.sampling_error, 0.0) ** 2
-    trust = 1 / (1 + misses * (head.miss_cost / gain) ** 2)
+        misses += max(head.evidence[rival] - LUCK - EXCUSED[rival] * head.sampling_error, 0.0) ** 2
+    misses *= (head.miss_cost / gain) ** 2
+    trust = 1 / (1 + misses)
     head.unlabelled_trust = max(trust - NEGLIGIBLE, 0.0) / (1 - NEGLIGIBLE)
+    _set_caution(head, classes, misses, gain)
 
 
 @step
-def shrunk(one: Record, estimate: float, trust: float) -> float:
+def _set_caution(head: Record, classes: Records, misses: float, gain: float) -> None:
+    """Hold back for what biases the estimate yet is no cause for alarm: a slight mismatch, a small reference."""
+    noise = SMALL_REFERENCE_COST * head.has_reference * head.sampling_error / gain
+    guesswork = 0.0
+    for k in range(len(classes)):
+        guesswork += max(classes[k].estimate - classes[k].trained, 0.0) * classes[k].scarcity
+    head.caution = (1 + 1 / (1 + SLIGHT_MISS_COST * misses)) / 2 / (1 + noise**2 + guesswork)
+
+
+@step
+def shrunk(head: Record, one: Record, estimate: float, trust: float) -> float:
     """Return a class's prior, up to normalising: the estimate as far as it is trusted, else the training prior."""
-    prior: float = one.trained + trust * one.tracked * (estimate - one.trained)
+    prior: float = one.trained + trust * head.caution * one.tracked * (estimate - one.trained)
     return prior
