@@ -1,0 +1,79 @@
+"""Turn what a notebook holds into the arrays that trackers take."""
+
+import reprlib
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pipeline.arrays import Floats, Ints
+from pipeline.errors import PriorflowError
+from pipeline.messages import class_name, unix_seconds
+
+Classes = NDArray[Any]
+
+_PLAIN_SECONDS = 1e10  # smaller numbers are seconds for certain, and need no look one by one
+
+
+def as_floats(values: ArrayLike, what: str) -> Floats:
+    try:
+        return np.asarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise PriorflowError(f"The {what} must be an array of numbers, not {reprlib.repr(values)}.") from error
+
+
+def as_classes(classes: ArrayLike | None, count: int) -> Classes:
+    names = np.arange(count) if classes is None else np.array(classes)
+    if names.shape != (count,) or len({class_name(name) for name in names.tolist()} - {None}) < count:
+        raise PriorflowError(f"The classes are {reprlib.repr(classes)}. Give {count} different names, in column order.")
+    return names
+
+
+def as_scores(scores: ArrayLike, classes: Classes | None) -> Floats:
+    """A data frame whose columns are named after the classes may have them in any order."""
+    values = as_floats(scores, "scores")
+    headers = getattr(scores, "columns", None)
+    if headers is not None and classes is not None:
+        found = {class_name(header): column for column, header in enumerate(headers)}
+        wanted = [class_name(name) for name in classes.tolist()]
+        if len(headers) == len(wanted) and found.keys() == set(wanted):
+            return values[:, [found[name] for name in wanted]]
+    return values
+
+
+def as_columns(labels: ArrayLike, classes: Classes) -> Ints:
+    """Find each label's column. As on the wire, 1, "1" and 1.0 are one class."""
+    known = {class_name(name): column for column, name in enumerate(classes.tolist())}
+    values = np.ravel(labels).tolist()
+    columns = {value: known.get(class_name(value), -1) for value in dict.fromkeys(values)}
+    for value, column in columns.items():
+        if column < 0:
+            raise PriorflowError(
+                f"The label {reprlib.repr(value)} is not one of the classes {reprlib.repr(classes.tolist())}. "
+                "Name the scores' columns with `classes`, and leave out rows that have no label."
+            )
+    return np.array([columns[value] for value in values], np.int64)
+
+
+def as_seconds(times: ArrayLike | None, rows: int) -> Floats:
+    """Read datetimes, ISO 8601 text, Unix seconds or milliseconds; one for all rows, or one each. NaN is no time."""
+    seconds = np.empty(rows)
+    if times is None:
+        seconds.fill(np.nan)
+        return seconds
+    values = np.asarray(times).ravel()
+    if len(values) not in (1, rows):
+        raise PriorflowError(f"There are {len(values)} times for {rows} rows. Give one for each row.")
+    if values.dtype.kind == "M":
+        seconds[:] = (values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    elif values.dtype.kind in "iuf" and len(values) > 1 and not (np.abs(values) >= _PLAIN_SECONDS).any():
+        seconds[:] = values
+    else:
+        seconds[:] = [_seconds(value) for value in values.tolist()]
+    return seconds
+
+
+def _seconds(value: object) -> float:
+    if value is None or value != value:  # NaN or NaT
+        return np.nan
+    return unix_seconds(value if isinstance(value, int | float) else str(value))

@@ -1,0 +1,136 @@
+"""One stream's prior tracker, over arrays of probabilities."""
+
+import warnings
+from collections.abc import Mapping
+from copy import copy
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pipeline.arrays import Floats, Ints
+from pipeline.errors import PriorflowError
+from pipeline.priors.calibration import Calibration, assume_calibrated, checked_scores, fit_calibration
+from pipeline.priors.trackers import Tracked, make_tracker
+from pipeline.settings import Settings
+from priorflow.conversions import as_classes, as_columns, as_floats, as_scores, as_seconds
+
+
+class Adjusted(NamedTuple):
+    """One entry per row, or the entries themselves if a single row was given."""
+
+    probabilities: Floats
+    labels: Any
+    priors: Floats  # the class mix that each row was adjusted to, estimated from earlier rows only
+
+
+class PriorTracker:
+    """Adjusts a classifier's probabilities to the class mix of the stream that they come from.
+
+    Give the training prior if the probabilities are calibrated. Otherwise use `from_holdout`, which calibrates them.
+
+    >>> tracker = PriorTracker({"car": 0.5, "truck": 0.5})
+    >>> trucks = np.random.default_rng(0).beta(1, 2, 500)  # each truck's probability of being a car
+    >>> _ = tracker.adjust(np.c_[trucks, 1 - trucks])
+    >>> print(tracker.adjust([0.6, 0.4]).labels)
+    truck
+
+    `method` is a name that `--tracker` takes; `forgetting` and `window` are for the textbook ones. With `positive`,
+    labels are chosen for that class's F1 and not for accuracy.
+    """
+
+    def __init__(
+        self,
+        training_prior: ArrayLike | Mapping[Any, float] | Calibration,
+        *,
+        classes: ArrayLike | None = None,
+        method: str = Settings.tracker,
+        positive: Any = None,
+        forgetting: float = Settings.forgetting,
+        window: int | None = None,
+    ) -> None:
+        if isinstance(training_prior, Mapping):
+            classes = list(training_prior) if classes is None else classes
+            training_prior = [training_prior.get(name, 0.0) for name in np.ravel(classes).tolist()]
+        if isinstance(training_prior, Calibration):
+            calibration = training_prior
+        else:
+            calibration = assume_calibrated(as_floats(training_prior, "training prior"))
+        self.classes = as_classes(classes, len(calibration.training_prior))
+        if calibration.unseen:
+            unseen = self.classes[list(calibration.unseen)].tolist()
+            warnings.warn(f"The classes {unseen} have no examples, so their shares are not tracked.", stacklevel=2)
+        column = None if positive is None else int(as_columns(positive, self.classes)[0])
+        settings = Settings(method, forgetting, window, objective="accuracy" if positive is None else "f1")
+        self._tracker = make_tracker(settings, calibration, column)
+        self._state = self._tracker.start()
+
+    @classmethod
+    def from_holdout(
+        cls, scores: ArrayLike, labels: ArrayLike, *, classes: ArrayLike | None = None, **options: Any
+    ) -> Self:
+        """Calibrate on the scores of labelled rows that the classifier was not trained on.
+
+        `classes` names the columns. Left out, they are a data frame's column names if those hold the labels, or
+        else the sorted labels, as in scikit-learn. `options` are the constructor's.
+        """
+        columns = checked_scores(as_floats(scores, "scores")).shape[1]
+        if classes is None:
+            present, headers = np.unique(np.asarray(labels)), list(getattr(scores, "columns", ()))
+            if headers and set(present.tolist()) <= set(headers):
+                classes = headers
+            elif len(present) == columns:
+                classes = present
+        names = as_classes(classes, columns)
+        return cls(fit_calibration(as_scores(scores, names), as_columns(labels, names)), classes=names, **options)
+
+    def adjust(self, scores: ArrayLike, times: ArrayLike | None = None) -> Adjusted:
+        """Adjust the stream's next row or rows, and move on past them. Times let it learn daily and weekly cycles."""
+        values = as_scores(scores, self.classes)
+        probabilities, priors, chosen = self._run(values, times, None)
+        if values.ndim == 1:
+            return Adjusted(probabilities[0], self.classes[chosen[0]], priors[0])
+        return Adjusted(probabilities, self.classes[chosen], priors)
+
+    def learn(self, scores: ArrayLike, labels: ArrayLike, times: ArrayLike | None = None) -> None:
+        """Learn from labelled rows. For late labels, give the classifier's own scores and the events' own times."""
+        self._run(as_scores(scores, self.classes), times, as_columns(labels, self.classes))
+
+    def copy(self) -> Self:
+        """Return a tracker at the same point of the stream, which moves on by itself."""
+        twin = copy(self)
+        twin._state = self._state.copy()
+        return twin
+
+    @property
+    def training_prior(self) -> Floats:
+        return self._tracker.calibration.training_prior.copy()
+
+    @property
+    def prior(self) -> Floats:
+        """The class mix now, in the order of `classes`."""
+        return self._tracker.estimate(self._state).prior
+
+    @property
+    def interval(self) -> tuple[Floats, Floats] | None:
+        """The low and high ends of each class's 90% credible interval. Only `adaptive` has one."""
+        estimate = self._tracker.estimate(self._state)
+        return None if estimate.low is None or estimate.high is None else (estimate.low, estimate.high)
+
+    @property
+    def trust(self) -> float:
+        """From 0 to 1: how well a change of class mix explains the stream. Under 0.5 is the sign to retrain."""
+        return self._tracker.estimate(self._state).trust
+
+    @property
+    def change_points(self) -> int:
+        return self._tracker.estimate(self._state).change_points
+
+    def _run(self, values: Floats, times: ArrayLike | None, labels: Ints | None) -> Tracked:
+        rows = checked_scores(values[None] if values.ndim == 1 else values, len(self.classes))
+        if labels is None:
+            labels = np.empty(len(rows), np.int64)
+            labels.fill(-1)
+        elif len(labels) != len(rows):
+            raise PriorflowError(f"There are {len(labels)} labels for {len(rows)} rows. Give one for each row.")
+        return self._tracker.run(self._state, rows, as_seconds(times, len(rows)), labels)
