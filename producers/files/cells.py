@@ -25,6 +25,7 @@ _WITH_POINT = re.compile(r"(?:[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+|\d+|(?=\.\d))(?:
 _OTHER_MARKS = str.maketrans(",.", ".,")
 _WHOLE_WITH_COMMA = re.compile(r"(-?\d+),0+")
 _PLAIN_INTEGER = re.compile(r"(0|[1-9][0-9]{0,14})(?:[.,]0+)?")
+_PLAIN_INTEGERS = re.compile(r"(?:(?:0|[1-9][0-9]{0,14})\n)*+")
 
 
 class Ambiguous(PriorflowError):
@@ -88,9 +89,9 @@ def _value(cell: str, mark: str | None) -> float | str | bool | None:
     text = cell.strip()
     if text in MISSING:
         return None
-    if mark != "comma":
+    if mark != "comma" or "." not in text:
         try:
-            return float(text)
+            return float(text.replace(",", ".") if mark == "comma" else text)
         except ValueError:
             pass
     point, comma = readings(text)
@@ -121,7 +122,17 @@ def label(cell: Any) -> str | None:
         return text  # the engine refuses it, with its line
 
 
-def identifier(cell: str) -> str | int | None:
+def identifiers(column: Sequence[str]) -> Iterable[str | int | None]:
+    return map(int if all_match(_PLAIN_INTEGERS, column) else _identifier, column)
+
+
+def all_match(lines: re.Pattern[str], column: Sequence[str]) -> bool:
+    """One match over the whole column, a line for each cell, is far quicker than a match for each."""
+    text = "\n".join([*column, ""])
+    return text.count("\n") == len(column) and bool(lines.fullmatch(text))
+
+
+def _identifier(cell: str) -> str | int | None:
     """`7` and `7.0` are a number, and `007` stays as it is."""
     text = cell.strip()
     whole = _PLAIN_INTEGER.fullmatch(text)

@@ -106,7 +106,7 @@ class _Converter:
 
         try:
             scores = numbers(roles.scores)
-            ids = part(roles.id, lambda column: map(cells.identifier, column) if as_text else column)
+            ids = part(roles.id, lambda column: cells.identifiers(column) if as_text else column)
             messages = map(
                 Outgoing,
                 ids if roles.id else range(first, self._rows_read + 1),
@@ -176,7 +176,7 @@ class _Converter:
             return map(times.from_spreadsheet_day, cells.values(dates, None) if self._table.as_text else dates)
         if clocks:
             dates = [" ".join(map(_text, parts)) for parts in zip(dates, *clocks, strict=True)]
-        return list(map(self._read_time, dates))
+        return times.plain_iso_seconds(dates) or list(map(self._read_time, dates))
 
     def _labels(self, column: Column) -> Column:
         texts = column if self._table.as_text else list(map(_text, column))

@@ -1,14 +1,17 @@
 """A table's dates and times, as Unix seconds. Without an offset they are UTC."""
 
+import contextlib
 import functools
 import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+import numpy as np
+
 from pipeline.messages import BadMessage, unix_seconds
 from producers.choices import DAY
-from producers.files.cells import MISSING, Ambiguous
+from producers.files.cells import MISSING, Ambiguous, all_match
 
 _NUMERIC_DATE = re.compile(r"(\d{4}|\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d?)(?![\d.])[T,\s]*(.{0,40})")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -16,6 +19,7 @@ _DAY = r"\d{1,4}(?:st|nd|rd|th)?"
 _WORDED_DATE = re.compile(
     rf"(?:[a-z]{{3,9}},? )?(?:{_DAY}[ ./-]+{_MONTH}|{_MONTH}[ /-]+{_DAY})[ ,/-]+\d.{{0,40}}", re.IGNORECASE
 )
+_PLAIN_ISO = re.compile(r"(?:[12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?Z?)?\n)*+", re.ASCII)
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s?[ap]m)?", re.IGNORECASE)
 _SPREADSHEET_DAYS = 20_000, 80_000  # 1954 to 2119
 _SPREADSHEET_DAY_OF_1970 = 25_569
@@ -59,6 +63,15 @@ def date_order(sample: Sequence[Any]) -> str | None:
     fits = {order: sum(_midnight(a, b, c, order) is not None for a, _, b, c in dates) for order in orders}
     best = [order for order in orders if fits[order] == max(fits.values())]
     return best[0] if len(best) == 1 else None
+
+
+def plain_iso_seconds(column: Sequence[Any]) -> list[float] | None:
+    """The usual spelling, a whole column at once; None for any other."""
+    with contextlib.suppress(TypeError, ValueError):
+        if all_match(_PLAIN_ISO, column):
+            moments = np.array([cell.removesuffix("Z") for cell in column], "datetime64[s]")
+            return list(moments.astype(float).tolist())
+    return None
 
 
 def time_reader(order: str | None) -> Callable[[Any], Any]:

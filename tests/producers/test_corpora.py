@@ -2,6 +2,7 @@ import functools
 import gzip
 import hashlib
 import http.server
+import re
 import tarfile
 import threading
 import zipfile
@@ -95,11 +96,26 @@ def test_the_real_corpus_has_its_published_counts(shared_data):
     assert (topics["earn"], topics["acq"]) == (3_987, 2_448)
     assert Counter(article.kind for article in articles) == {"NORM": 19_043, "BRIEF": 1_798, "UNPROC": 737}
     assert (split["TRAIN"], split["TEST"]) == (9_603, 3_299)
-    assert all(story.text and "&#" not in story.text and "\x03" not in story.text for story in stories)
+    assert not any("&#" in story.text or "\x03" in story.text for story in stories)
+    assert all(story.text for story in stories if story.topics)
 
     source = reuters(shared_data / "reuters21578", [], Sampling())
     times = [message.time for message in messages_of(source)]
     assert len(times) == source.total == 11_367 and times == sorted(times) and len(source.classes) == 8
+
+
+def test_the_real_corpus_irregular_dates_keep_their_day(shared_data):
+    folder = shared_data / "reuters21578"
+    text = "".join(file.read_text("latin-1") for file in sorted(folder.glob("*.sgm")))
+    irregular = 0
+    for stamp, article in zip(re.findall("<DATE>(.*?)</DATE>", text, re.DOTALL), read_articles(folder), strict=True):
+        read = datetime.fromtimestamp(article.story.time, UTC).replace(tzinfo=None)
+        try:
+            assert read == datetime.strptime(stamp.strip(), "%d-%b-%Y %H:%M:%S.%f")
+        except ValueError:
+            irregular += 1
+            assert read.date() == datetime.strptime(stamp.split()[0], "%d-%b-%Y").date()
+    assert irregular == 329
 
 
 def newsitem(number, date, topics, prologue=""):

@@ -59,6 +59,8 @@ SPELLINGS = {
     "labels as floats and text": CLEAN.replace(",1\n", ",1.0\n", 1).replace(",1\n", ',"1"\n'),
     "missing values": CLEAN.replace(",,0", ",NA,0").replace(",,Lyon", ",#DIV/0!,Lyon").replace("Köln,\n", "Köln,NA\n"),
     "money and percent": CLEAN.replace("1234.5", '"$1,234.50"').replace("0.25", "25%"),
+    "ISO with a clock": dated(r"2026-03-\1T00:00:00Z"),
+    "ISO with an offset": dated(r"2026-03-\1 02:00:00.000+02:00"),
     "day first": dated(r"\1/03/2026"),
     "month first": dated(r"3/\1/26 12:00 AM"),
     "dotted": dated(r"\1.03.2026 01:00+01:00"),

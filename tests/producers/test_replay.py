@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import json
 
@@ -11,6 +12,7 @@ from producers.replay import Pacer, replay
 from producers.source import Chunk, Source
 from producers.synthetic import synthetic
 from tests.producers.reading import invoke
+from tests.support import wait_until
 
 
 def sending_times(pace, *chunks, stall=0.0):
@@ -93,3 +95,19 @@ def test_a_wrong_command_names_its_cause_and_keeps_the_old_output(arguments, cau
     result = invoke("replay", *arguments.split(), "--out", "out", fails=True)
     assert cause in result.stderr
     assert (tmp_path / "out").read_text() == "good"
+
+
+def test_a_replay_reaches_kafka_whole_and_keyed_by_stream(kafka, prefix):
+    from confluent_kafka import Consumer
+
+    source = "synthetic", "--events", 600, "--streams", 3, "--late-labels", 0.1
+    expected = invoke("replay", *source, "--out", "-").stdout_bytes.splitlines()
+    invoke("replay", *source, "--rate", 5_000, "--broker", kafka, "--prefix", prefix)
+    records = []
+    settings = {"bootstrap.servers": kafka, "group.id": prefix, "auto.offset.reset": "earliest"}
+    with contextlib.closing(Consumer(settings)) as consumer:
+        consumer.subscribe([f"{prefix}.events"])
+        wait_until(lambda: records.extend(consumer.consume(1_000, 0.2)) or len(records) >= len(expected))
+    for stream in ("gate-1", "gate-2", "gate-3"):
+        received = [record.value() for record in records if record.key() == stream.encode()]
+        assert received == [raw for raw in expected if decode(raw).stream == stream]
