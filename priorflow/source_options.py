@@ -215,12 +215,22 @@ def _synthetic_classes(names: tuple[str, ...]) -> tuple[str, ...] | None:
     return tuple(f"c{number + 1}" for number in range(int(names[0])))
 
 
+def _refuse_overwriting(path: Path) -> None:
+    given = click.get_current_context().params
+    inputs = [file for file in (path, given.get("pipeline"), given.get("model_path")) if file and file.is_file()]
+    for name in ("out", "report"):
+        output = given.get(name)
+        if output and output.is_file() and any(map(output.samefile, inputs)):
+            raise click.UsageError(f"--{name} {output} is also an input, which would be lost; choose another name")
+
+
 @contextmanager
 def _file_source(path: Path, fields: Fields, given: dict[str, Any], arguments: dict[str, Any]) -> Iterator["Source"]:
     """Lines that the reader refuses are named as they come, and fail the command once it has done the rest."""
     from producers.files.reading import Reading, stop_at
     from producers.files.source import file_source
 
+    _refuse_overwriting(path)
     refused, last_refused = 0, 0
 
     def refuse(line: int, cause: str) -> None:

@@ -56,7 +56,7 @@ def token_source(
             if number >= min(len(classes), len(times)) or classes[number] == _NO_STORY or np.isnan(times[number]):
                 left_out += 1
             else:
-                yield Story(number, float(times[number]), text.decode("latin-1"), topic_lists[classes[number]])
+                yield Story(number, float(times[number]), text.decode(errors="replace"), topic_lists[classes[number]])
         if left_out:
             say(f"{left_out:,} stories had no topic in {qrels}{f' or no date in {dates}' if dates else ''}: left out.")
 
@@ -120,8 +120,10 @@ def _pairs(path: Path, pattern: re.Pattern[bytes], example: str, header: bool) -
         found = pattern.findall(b"\n".join(lines))
         if len(found) < len(lines):
             for number, line in enumerate(lines, first):
-                if line.strip() and not pattern.match(line) and not (header and number == 1):
-                    raise PriorflowError(f"{path}, line {number}: {line[:40]!r} is not of the form {example!r}")
+                if line.strip(b" \t,;") and not pattern.match(line) and not (header and number == 1):
+                    raise PriorflowError(
+                        f"{path}, line {number}: {line[:40].decode('latin-1')!r} is not like {example!r}"
+                    )
         if found:
             empty = False
             yield [pair[0] for pair in found], [pair[1] for pair in found]

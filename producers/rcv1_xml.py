@@ -1,6 +1,7 @@
 """RCV1 as licensed: a folder or a zip for each day, with an XML file for each story."""
 
 import functools
+import io
 import re
 import zipfile
 import zlib
@@ -80,7 +81,7 @@ def _day_stories(places: list[Path], most: int | None) -> list[Story]:
 
 def _members(place: Path, stack: ExitStack) -> Iterable[tuple[str, Callable[[], IO[bytes]]]]:
     if place.is_dir():
-        return ((str(file), functools.partial(file.open, "rb")) for file in place.rglob("*"))
+        return ((str(file), functools.partial(io.FileIO, file)) for file in place.rglob("*"))
     archive = stack.enter_context(zipfile.ZipFile(place))
     return ((f"{place}/{member}", functools.partial(archive.open, member)) for member in archive.namelist())
 

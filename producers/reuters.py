@@ -22,6 +22,7 @@ SHA256 = "3bae43c9b14e387f76a61b6d82bf98a4fb5d3ef99ef7e7075ff2ccbcf59f9d30"
 DEFAULT_TOPICS = ("earn", "acq", "money-fx", "crude", "trade", "interest", "money-supply")
 MAX_CORPUS_BYTES = 100_000_000  # it has 28 MB
 
+_SGML_NAME = "[!.]*.[sS][gG][mM]"
 _ATTRIBUTE = re.compile(r'(\w+)="([^"]*)"')
 _DATE = re.compile(r"\s*(\d{1,2}-[A-Za-z]{3}-\d{4})(?:\s+([01]?\d|2[0-3]):([0-5]\d):([0-5]\d(?:\.\d+)?))?")
 _TOPIC = re.compile(r"<D>([^<]*)</D>")
@@ -83,8 +84,8 @@ def _sgml_files(path: Path) -> Iterator[tuple[str, bytes]]:
         if (budget := budget - size) < 0:
             raise PriorflowError(f"{path} holds over {MAX_CORPUS_BYTES:,} bytes, so it is not Reuters-21578")
 
-    if path.is_dir() or path.suffix == ".sgm":
-        for file in sorted(path.rglob("[!.]*.sgm")) if path.is_dir() else [path]:
+    if path.is_dir() or path.match(_SGML_NAME):
+        for file in sorted(path.rglob(_SGML_NAME)) if path.is_dir() else [path]:
             spend(file.stat().st_size)
             yield str(file), file.read_bytes()
         return
@@ -92,7 +93,7 @@ def _sgml_files(path: Path) -> Iterator[tuple[str, bytes]]:
         with tarfile.open(path) as archive:  # read in memory; nothing is extracted
             for member in archive:
                 spend(member.size + tarfile.BLOCKSIZE)
-                if member.isfile() and Path(member.name).match("[!.]*.sgm") and (entry := archive.extractfile(member)):
+                if member.isfile() and Path(member.name).match(_SGML_NAME) and (entry := archive.extractfile(member)):
                     yield member.name, entry.read()
     except (tarfile.TarError, EOFError, zlib.error, OSError):
         raise PriorflowError(f"{path} is not a folder of reut2-*.sgm or a whole reuters21578.tar.gz") from None

@@ -96,7 +96,7 @@ def _value(cell: str, mark: str | None) -> float | str | bool | None:
             pass
     point, comma = readings(text)
     if point is None and comma is None:
-        return {"true": True, "false": False}.get(text.lower(), text)
+        return {"true": True, "false": False}.get(text.lower(), unicodedata.normalize("NFC", text))
     if point is None or comma is None or point == comma:
         return comma if point is None else point
     if mark is None:
@@ -114,7 +114,7 @@ def unpacked(cell: Any) -> Any:
 
 
 def label(cell: Any) -> str | None:
-    text = "" if cell is None else str(cell).strip()
+    text = "" if cell is None else unicodedata.normalize("NFC", str(cell).strip())
     whole = _WHOLE_WITH_COMMA.fullmatch(text)
     try:
         return None if text in MISSING else class_name(whole[1] if whole else text)

@@ -112,4 +112,4 @@ def _batches(lines: Iterable[str], above: int, text: _Text, layout: Layout, read
 
 def _wrong_width(row: list[str], layout: Layout) -> str:
     advice = f"put a cell with {layout.dialect['delimiter']!r} in quotes" if len(row) > layout.width else "fill it out"
-    return f"rows have {layout.width} cells, and this one has {len(row)}; {advice}, or remove the row"
+    return f"the table's width is {layout.width}, and this row's is {len(row)}; {advice}, or remove the row"

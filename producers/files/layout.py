@@ -36,7 +36,8 @@ def find_layout(lines: Sequence[str], known_names: Collection[str]) -> Layout:
     """`known_names`, in lower case, are names that show a row to be the header."""
     dialect = max(_DIALECTS, key=lambda dialect: _agreement(lines, dialect))
     if _agreement(lines, dialect) <= 0.25:
-        dialect = _SPACES if _agreement(lines, _SPACES) > 0.6 else {"delimiter": ","}
+        spaced = _agreement(lines, _SPACES) > 0.6 and " " in lines[0].strip()  # or else it is one column of words
+        dialect = _SPACES if spaced else {"delimiter": ","}
     ended = [(end, row) for end, row in _sample(lines, dialect) if row]
     if not ended:
         return Layout(dialect, 1, None, None, 0, None)

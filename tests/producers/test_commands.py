@@ -97,6 +97,13 @@ def test_a_refused_line_is_named_and_fails_the_command_after_the_rest(folder):
     assert "line 3: " in result.stderr and len((folder / "out").read_text().splitlines()) == 2
 
 
+@pytest.mark.parametrize("command", ["fit", "predict", "replay file"])
+def test_no_command_writes_over_its_input(command, folder):
+    before = (folder / "named.csv").read_bytes()
+    assert "also an input" in invoke(*command.split(), "named.csv", "--out", folder / "named.csv", fails=True).stderr
+    assert (folder / "named.csv").read_bytes() == before
+
+
 def test_too_many_examples_are_sampled_from_the_whole_file(folder, monkeypatch):
     monkeypatch.setattr(examples, "MAX_EXAMPLES", 1_000)
     (folder / "many.jsonl").write_text('{"label":"a","text":"some words to fill the line"}\n' * 40_000)

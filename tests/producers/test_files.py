@@ -13,7 +13,7 @@ from pipeline.messages import Message
 from producers.files.opening import split_lines
 from producers.files.reading import Reading
 from producers.files.source import file_source
-from tests.producers.reading import read
+from tests.producers.reading import messages_of, read
 
 CLEAN = "date,amount,city,label\n2026-03-13,1234.5,Köln,1\n2026-03-14,0.25,,0\n2026-03-02,,Lyon,1\n2026-03-16,7,Köln,\n"
 MARCH = 1_772_323_200 - 86_400
@@ -41,6 +41,7 @@ SPELLINGS = {
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "no last newline": CLEAN.rstrip(),
+    "decomposed accents": CLEAN.replace("ö", "o\u0308", 1),
     "tabs": CLEAN.replace(",", "\t"),
     "pipes": CLEAN.replace(",", "|"),
     "spaces after commas": CLEAN.replace(",", ", "),
@@ -155,6 +156,12 @@ def test_columns_find_their_roles(content, fields, first, tmp_path):
     assert read(tmp_path, content, **fields)[0] == Message(**{"id": 1} | first)
 
 
+def test_spaces_split_a_table_but_not_a_column_of_words(tmp_path):
+    assert read(tmp_path, '"a" "b" "y"\n"1" 0.5  2 "x"\n"2" 1.5 3 "z"\n')[1].features == {"a": 1.5, "b": 3}
+    (tmp_path / "words").write_text("text\nhello there\nbye now\nwell then\n")
+    assert messages_of(file_source(tmp_path / "words"))[0].text == "hello there"
+
+
 def test_a_guessed_label_is_said_aloud(tmp_path):
     notices = []
     read(tmp_path, "a,kind\n1,x\n", notices=notices)
@@ -168,7 +175,7 @@ def test_rows_keep_their_lines_and_a_bad_one_costs_only_itself(tmp_path):
     chunks = list(file_source(tmp_path / "t.csv", Reading(refuse=refused.__setitem__)).chunks())
     assert [line for chunk in chunks for line in chunk.lines] == [4, *range(11, 60_011)]
     assert sorted(refused) == [6, 8, 9, 10]
-    assert "this one has 2" in refused[6] and "quote" in refused[8] and "'?'" in refused[9] and "limit" in refused[10]
+    assert "this row's is 2" in refused[6] and "quote" in refused[8] and "'?'" in refused[9] and "limit" in refused[10]
 
 
 def test_wire_format_passes_through_as_it_is(tmp_path):
