@@ -2,6 +2,7 @@
 
 import re
 import reprlib
+import unicodedata
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -80,7 +81,7 @@ def class_name(value: str | float | bool | None) -> str | None:
     >>> [class_name(value) for value in (1, "1", 1.0, "1.0", True, "TRUE", " ")]
     ['1', '1', '1', '1', 'true', 'true', None]
     """
-    name = "" if value is None else str(value).strip()
+    name = "" if value is None else unicodedata.normalize("NFC", str(value).strip())
     if len(name) > MAX_NAME_LENGTH:
         raise BadMessage("limit", f"the class {reprlib.repr(name)} is longer than {MAX_NAME_LENGTH} characters")
     if name.lower() in ("true", "false"):

@@ -43,16 +43,18 @@ def bundle(name: str, kind: type, *options: Decorator) -> Decorator:
     return decorate
 
 
+class FiniteRange(click.FloatRange):
+    """A range that NaN and infinity cannot slip through."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        return number if math.isfinite(number) else self.fail(f"{value} is not a finite number", param, ctx)
+
+
 PORT = click.IntRange(0, 65_535)
 AT_LEAST_ONE = click.IntRange(min=1)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
-
-
-def _a_number(ctx: click.Context, param: click.Parameter, value: float) -> float:
-    if math.isnan(value):  # it passes any range
-        raise click.BadParameter("nan is not a number")
-    return value
 
 
 def _class_name(ctx: click.Context, param: click.Parameter, text: str | None) -> str | None:
@@ -120,8 +122,7 @@ settings_options = bundle(
     option("--tracker", type=click.Choice(TRACKERS), default=Settings.tracker, help="How priors are tracked."),
     option(
         "--forgetting",
-        type=click.FloatRange(0, 1, min_open=True),
-        callback=_a_number,
+        type=FiniteRange(0, 1, min_open=True),
         default=Settings.forgetting,
         help="The forgetting factor of oem and transfer.",
     ),

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,21 +13,22 @@ from click.core import ParameterSource
 from pipeline.errors import PriorflowError, printable
 from pipeline.fields import Fields
 from pipeline.limits import MAX_CLASSES, MAX_STREAMS
-from priorflow.options import AT_LEAST_ONE, EXISTING_FILE, Command, Decorator, bundle, field_options, option
+from priorflow.options import (
+    AT_LEAST_ONE,
+    EXISTING_FILE,
+    Command,
+    Decorator,
+    FiniteRange,
+    bundle,
+    field_options,
+    option,
+)
 from producers.choices import DRIFTS, LABEL_USES, NEWS_DRIFTS, Pace, Sampling, Spelling, Traffic
 
 if TYPE_CHECKING:
     from producers.source import Source
 
 Choices = TypeVar("Choices")
-
-
-class _Number(click.FloatRange):
-    """A range that NaN and infinity cannot slip through."""
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        number = super().convert(value, param, ctx)
-        return number if math.isfinite(number) else self.fail(f"{value} is not a finite number", param, ctx)
 
 
 _SPELLING_OPTIONS = {
@@ -57,10 +57,10 @@ _TRAFFIC_OPTIONS = {
     "events": {"type": AT_LEAST_ONE, "default": Traffic.events, "help": "synthetic: over all streams."},
     "streams": {"type": click.IntRange(1, MAX_STREAMS), "default": Traffic.streams, "help": "synthetic: how many."},
     "period": {"type": AT_LEAST_ONE, "default": Traffic.period, "help": "synthetic: a stream's events per day."},
-    "separation": {"type": _Number(0, 100), "default": Traffic.separation, "help": "synthetic: between classes."},
+    "separation": {"type": FiniteRange(0, 100), "default": Traffic.separation, "help": "synthetic: between classes."},
     "emit": {"type": click.Choice(["scores", "features"]), "default": Traffic.emit, "help": "synthetic: the input."},
     "late_labels": {
-        "type": _Number(0, 1),
+        "type": FiniteRange(0, 1),
         "default": 0.0,
         "help": "synthetic, evaluate file: the share labelled later.",
     },
@@ -95,8 +95,8 @@ _MOST_REFUSALS_SHOWN = 20
 pace_options = bundle(
     "pace",
     Pace,
-    option("--rate", type=_Number(min=1e-6), help="Messages a second.  [default: flat out]"),
-    option("--speed", type=_Number(min=1e-6), help="A multiple of event time: 86400 is a day a second."),
+    option("--rate", type=FiniteRange(min=1e-6), help="Messages a second.  [default: flat out]"),
+    option("--speed", type=FiniteRange(min=1e-6), help="A multiple of event time: 86400 is a day a second."),
 )
 
 

@@ -83,5 +83,6 @@ def conclude(
                     )
         start += length
     if len(events) < len(messages):
-        tracked, unadjusted = Tracked(*(column[is_event] for column in tracked)), unadjusted[is_event]
+        tracked = Tracked(tracked.probabilities[is_event], tracked.priors[is_event], tracked.chosen[is_event])
+        unadjusted = unadjusted[is_event]
     return encode_predictions(events, tracked, unadjusted, classes, model)

@@ -74,7 +74,7 @@ class PriorflowApp(faust.App):
         self._draining = True
         await self._end_session()
 
-    async def _begin_session(self, app: faust.App, *arguments: Any, **signal: Any) -> None:
+    async def _begin_session(self, app: faust.App, /, *arguments: Any, **signal: Any) -> None:
         assigned: set[TP] = arguments[0]
         await self._end_session()
         self.check()

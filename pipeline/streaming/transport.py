@@ -130,6 +130,22 @@ class BatchConsumer(driver.Consumer):
 
 
 class BatchProducer(driver.Producer):
+    """Keeps a producer per topic: each has one request under way at a time, so topics would wait for each other."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._by_topic: dict[str, asyncio.Task[Any]] = {}
+
+    async def on_stop(self) -> None:
+        for starting in self._by_topic.values():
+            await (await starting).stop()
+        await super().on_stop()
+
+    async def _started_producer(self) -> Any:
+        producer = self._new_producer()
+        await producer.start()
+        return producer
+
     def _settings_extra(self) -> Mapping[str, Any]:
         return {"acks": "all", "enable_idempotence": True}
 
@@ -142,7 +158,9 @@ class BatchProducer(driver.Producer):
         headers: Sequence[Headers] | None = None,
     ) -> range:
         """Return, with their offsets, once Kafka has all these records. After a failure none that follow is sent."""
-        producer, now = self._ensure_producer(), int(time.time() * 1000)
+        if topic not in self._by_topic:
+            self._by_topic[topic] = asyncio.create_task(self._started_producer())
+        producer, now = await asyncio.shield(self._by_topic[topic]), int(time.time() * 1000)
         sent, offsets = 0, range(0)
         while sent < len(values):
             batch = producer.create_batch()

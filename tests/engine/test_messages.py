@@ -38,7 +38,8 @@ def test_a_time_that_is_not_one_is_named(time):
 
 
 @pytest.mark.parametrize(
-    ("label", "name"), [(1, "1"), ("1", "1"), (1.0, "1"), (" a ", "a"), (0, "0"), (False, "false"), ("", None)]
+    ("label", "name"),
+    [(1, "1"), ("1", "1"), (1.0, "1"), (" a ", "a"), ("e\u0301", "\u00e9"), (0, "0"), (False, "false"), ("", None)],
 )
 def test_labels_have_one_spelling(label, name):
     assert message(label=label).label == name
