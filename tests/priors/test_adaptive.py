@@ -129,6 +129,20 @@ def test_a_class_with_two_examples_is_hardly_moved(rng):
     assert stream.run(scores(500, 0.4)).priors[:, 1].max() < 0.2
 
 
+def test_scores_stuck_above_the_training_prior_are_no_surge(rng):
+    stream = Stream(assume_calibrated([0.96, 0.04]))
+    chosen = stream.run(between(rng.uniform(0.7, 0.9, 3000))).chosen
+    assert stream.estimate.trust < 0.1
+    assert chosen.mean() < 0.05
+
+
+@pytest.mark.parametrize("distance", [1, 2, 4])
+def test_a_stream_of_one_class_is_trusted_without_a_holdout(rng, distance):
+    stream = Stream(assume_calibrated(np.ones(10)))
+    stream.run(draw(rng, steady(np.eye(10)[3], 3000), distance)[0])
+    assert stream.estimate.prior[3] > 0.9
+
+
 def test_a_new_model_inherits_lost_trust(rng, calibration):
     old, new = Stream(calibration), Stream(calibration)
     old.run(draw(rng, steady([1, 4], 3000), distance=1)[0])

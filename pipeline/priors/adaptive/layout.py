@@ -58,6 +58,8 @@ HEAD = np.dtype(
         ("evidence_events", "f8"),
         ("sampling_error", "f8"),
         ("has_reference", "f8"),
+        ("reach", "f8"),
+        ("moved", "f8"),
         ("miss_cost", "f8"),
         ("unlabelled_trust", "f8"),
         ("trust", "f8"),

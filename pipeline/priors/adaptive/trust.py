@@ -32,6 +32,10 @@ ENOUGH_ROWS = 1000.0  # per class; a smaller reference is topped up from the str
 ROWS_WITHOUT_REFERENCE = 5000.0
 SURGE = 0.1  # a share above both this and the training prior
 FEW_ROWS = 8.0  # of a class: its scores were calibrated on next to nothing
+LEAST_REACH = 0.7  # under 1, since the average rests on rare large values
+HARMLESS_MOVE = 0.15  # mean total variation between adjusted and unadjusted probabilities
+GRACE = 200  # events
+UNREACHED_COST = 60.0
 TINY = np.float32(1e-20)  # keeps fading counts out of the subnormal range, where arithmetic is slow
 
 
@@ -62,6 +66,8 @@ def observe_cell(head: Record, classes: Records, table: Floats, cell: int, ratio
         for other in range(cells):
             head.recent_cells[rival, other] = head.recent_cells[rival, other] * kept + TINY
         head.recent_cells[rival, cell] += RIVAL_RATES[rival]
+    if not head.has_reference:
+        _observe_reach(head, classes, ratios, fit)
     uptake = head.trust if head.has_reference else 1.0
     enough = ENOUGH_ROWS if head.has_reference else ROWS_WITHOUT_REFERENCE
     for k in range(count):
@@ -70,6 +76,30 @@ def observe_cell(head: Record, classes: Records, table: Floats, cell: int, ratio
             membership = uptake * min(classes[k].estimate, max(classes[k].trained, SURGE)) * ratios[k] / fit
             table[row + k] += membership
             table[totals + k] += membership
+
+
+@step
+def _observe_reach(head: Record, classes: Records, ratios: Floats, fit: float) -> None:
+    """A reference learnt from the stream cannot show that the stream was wrong from its start. This can.
+
+    Under prior shift, (p0 . r) / (p . r) averages 1. Far less means that the scores never reach where calibrated
+    ones would, which matters as far as adjusting moves the probabilities.
+    """
+    unchanged_fit = moved = 0.0
+    for k in range(len(classes)):
+        unchanged_fit += classes[k].trained * ratios[k]
+    for k in range(len(classes)):
+        moved += abs(classes[k].estimate / fit - classes[k].trained / unchanged_fit) * ratios[k] / 2
+    head.reach += min(unchanged_fit / fit, MEMORY)
+    head.moved += moved
+
+
+@step
+def _unreached(head: Record, kept: float) -> float:
+    head.reach *= kept
+    head.moved *= kept
+    shortfall = max(LEAST_REACH - head.reach / head.evidence_events, 0.0)
+    return float(UNREACHED_COST * shortfall * max(head.moved / (head.evidence_events + GRACE) - HARMLESS_MOVE, 0.0))
 
 
 @step
@@ -97,6 +127,7 @@ def weigh_evidence(head: Record, classes: Records, table: Floats) -> None:
     for rival in range(RIVALS):
         misses += max(head.evidence[rival] - LUCK - EXCUSED[rival] * head.sampling_error, 0.0) ** 2
     misses *= (head.miss_cost / gain) ** 2
+    misses += _unreached(head, kept) ** 2
     trust = 1 / (1 + misses)
     head.unlabelled_trust = max(trust - NEGLIGIBLE, 0.0) / (1 - NEGLIGIBLE)
     _set_caution(head, classes, misses, gain)
@@ -115,5 +146,8 @@ def _set_caution(head: Record, classes: Records, misses: float, gain: float) -> 
 @step
 def shrunk(head: Record, one: Record, estimate: float, trust: float) -> float:
     """Return a class's prior, up to normalising: the estimate as far as it is trusted, else the training prior."""
-    prior: float = one.trained + trust * head.caution * one.tracked * (estimate - one.trained)
+    strength = trust * head.caution * one.tracked
+    prior: float = one.trained + strength * (estimate - one.trained)
+    if prior * (1 - strength) ** 2 > one.trained:  # a little trust must not multiply a rare class many times over
+        prior = one.trained / (1 - strength) ** 2
     return prior
