@@ -15,6 +15,8 @@ from pipeline.daily.adaptive import fit_adaptive
 from pipeline.daily.days import Sample
 from pipeline.engine.engine import Engine
 from pipeline.settings import LEARNERS, Settings
+from producers.choices import Sampling
+from producers.reuters import reuters
 from tests.daily.stories import DAY, START, TOPICS, accuracy, day_of_stories, new_learner, predict, story, teach
 
 
@@ -174,3 +176,17 @@ def test_odd_examples_still_give_a_usable_model(data, kind, shape, copies):
     assert scores.sum(axis=1) == pytest.approx(1)
     assert np.isfinite(learner.model.calibration.ratios(scores)).all()
     assert np.array_equal(np.vstack([classifier.scores([input]) for input in inputs]), scores)
+
+
+def test_on_reuters_with_eight_classes_tracking_keeps_the_accuracy(shared_data):
+    chunks = list(reuters(shared_data / "reuters21578", [], Sampling(days=20), print).chunks())
+    messages = [json.loads(raw) for chunk in chunks for raw in chunk.messages]
+    truth = [label for chunk in chunks for label in chunk.truth]
+
+    def share_right(tracker):
+        predictions = run_engine(Settings(tracker=tracker), messages)
+        return np.mean([json.loads(raw)["label"] == truth[row] for row, raw in predictions.items()])
+
+    untracked = share_right("none")
+    assert untracked > 0.91
+    assert share_right("adaptive") > untracked - 0.002  # seeds differ by about half of this
