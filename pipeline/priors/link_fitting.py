@@ -13,7 +13,7 @@ FIRST_SLOPE_PRECISION = 1.0  # its logarithm, about 0
 BEND_PRECISION = 4.0  # the log ratio of neighbouring slopes
 BIAS_PRECISION = 0.1
 LOG_SLOPE_RANGE = (-6.0, 4.0)
-LARGEST_BIAS = 20.0
+LARGEST_BIAS = 30.0
 CHANCE_GAIN = 2.0  # per parameter: the likelihood-ratio statistic that is put down to chance
 SLOPES_IN_USE = 3  # most scores lie in the first segments
 

@@ -130,7 +130,7 @@ def weigh_evidence(head: Record, classes: Records, table: Floats) -> None:
     misses += _unreached(head, kept) ** 2
     trust = 1 / (1 + misses)
     head.unlabelled_trust = max(trust - NEGLIGIBLE, 0.0) / (1 - NEGLIGIBLE)
-    _set_caution(head, classes, misses, gain)
+    _set_caution(head, classes, misses, gain - LEAST_GAIN * head.evidence_events)
 
 
 @step
