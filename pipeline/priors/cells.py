@@ -48,10 +48,23 @@ def count_cells(ratios: Floats, memberships: Floats) -> tuple[Floats, Floats]:
     for group in range(len(edges)):
         members = closeness[cells // BANDS == group]
         if len(members) >= FEWEST_ROWS_FOR_EDGES:
-            # Nudged, so that rounding cannot part the equal scores of a forest or of nearest neighbours.
-            edges[group] = np.quantile(members, np.arange(1, BANDS) / BANDS) * (1 + 1e-6)
+            cuts = _cuts(members)
+            edges[group, : len(cuts)] = cuts
+    edges.sort(axis=1)
     _describe(ratios, edges, cells, closeness)
     return edges, sum_rows(memberships, cells, len(edges) * BANDS)
+
+
+def _cuts(values: Floats) -> list[float]:
+    """Cut as near the quantiles as can be, but between values: a forest's or nearest neighbours' are mostly equal."""
+    logs, counts = np.unique(np.log(values + 1e-300).round(6), return_counts=True)
+    below = counts.cumsum()[:-1] / len(values)
+    cuts = []
+    for quantile in np.arange(1, min(BANDS, len(logs))) / BANDS:
+        gap = np.abs(below - quantile).argmin()
+        below[gap] = np.inf
+        cuts.append(float(np.exp(logs[gap : gap + 2].mean())))
+    return cuts
 
 
 def sum_rows(rows: Floats, bins: Ints, count: int) -> Floats:

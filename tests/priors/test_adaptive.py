@@ -143,6 +143,14 @@ def test_a_stream_of_one_class_is_trusted_without_a_holdout(rng, distance):
     assert stream.estimate.prior[3] > 0.9
 
 
+def test_labels_for_flagged_cases_cannot_restore_lost_trust(rng, calibration):
+    flagged = STEPS // 500 % 2 == 1
+    scores = between(np.where(flagged, 0.3, 0.6))  # right every time, but unlike anything in the holdout
+    stream = Stream(calibration)
+    stream.run_with_late_labels(scores, flagged.astype(int), flagged)
+    assert stream.estimate.trust < 0.1
+
+
 def test_a_new_model_inherits_lost_trust(rng, calibration):
     old, new = Stream(calibration), Stream(calibration)
     old.run(draw(rng, steady([1, 4], 3000), distance=1)[0])

@@ -54,6 +54,12 @@ def test_a_small_holdout_rarely_moves_the_decisions_of_a_calibrated_classifier(r
     assert (chosen != scores.argmax(axis=1)).mean() < 0.005
 
 
+def test_scores_with_few_values_still_fill_several_cells(rng):
+    votes = rng.choice([0, 1, 2, 3], 2000, p=[0.7, 0.26, 0.03, 0.01]) / 7
+    calibration = assume_calibrated([0.95, 0.05], np.c_[1 - votes, votes])
+    assert np.count_nonzero(calibration.cell_counts.sum(axis=1)) == 4
+
+
 def test_weights_count_as_rows(rng):
     scores, labels = draw(rng, steady([1, 3], 300))
     weights = rng.integers(4, size=300)

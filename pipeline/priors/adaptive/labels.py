@@ -10,32 +10,30 @@ from pipeline.priors.adaptive.layout import OPINIONS, TICK, Record, Records
 from pipeline.priors.adaptive.trust import shrunk
 from pipeline.priors.compiled import step
 
-TRUST_PRIOR = np.array([0.94, 0.02, 0.02, 0.02])  # for: the unlabelled test's trust, 0, a half, 1
-RELEVANCES = np.array([1.0, 0.0, 1 / 3, 2 / 3])
+STRENGTHS = np.array([1.0, 0.0, 1 / 3, 2 / 3])  # the opinions that labels choose between, on trust and on relevance
+TRUST_PRIOR = np.array([0.94, 0.02, 0.02, 0.02])
 RELEVANCE_PRIOR = np.full(OPINIONS, 1 / OPINIONS)
 SWITCH_RATE = 0.003  # per label
 
 
 @step
-def _opinion(j: int, unlabelled_trust: float) -> float:
-    return unlabelled_trust if j == 0 else (j - 1) / 2
+def _upheld(head: Record) -> float:
+    """Return the share of the unlabelled test's trust that labels leave standing.
 
-
-@step
-def _pooled_trust(head: Record, unlabelled_trust: float) -> float:
-    """Labels have a say as far as they have overturned the unlabelled test, which is otherwise left alone."""
-    trust = 0.0
+    They never add to it: labels for flagged cases alone would then vouch for adjusting all the others.
+    """
+    strength = 0.0
     for j in range(OPINIONS):
-        trust += head.trust_weight[j] * _opinion(j, unlabelled_trust)
+        strength += head.trust_weight[j] * STRENGTHS[j]
     say: float = max(1 - head.trust_weight[0] / TRUST_PRIOR[0], 0.0)
-    return min(unlabelled_trust + say * (trust - unlabelled_trust), 1.0)
+    return 1 - say * (1 - strength)
 
 
 @step
 def update_trust(head: Record) -> None:
     if head.label_event >= 0 and head.events - head.label_event > PATIENCE:
         share_out(head.trust_weight, TRUST_PRIOR, TICK / PATIENCE)
-    head.trust = _pooled_trust(head, head.unlabelled_trust)
+    head.trust = _upheld(head) * head.unlabelled_trust
 
 
 @step
@@ -63,11 +61,11 @@ def learn_example(
     correct(head, classes, logs, 1.0, corrected)
     slot, age, exact = locate(head, time)
     unlabelled_trust = head.unlabelled_trust if slot < 0 else head.snapshot_trust[slot]
-    trust = _pooled_trust(head, unlabelled_trust)
+    trust = _upheld(head) * unlabelled_trust
     relevance = 1.0
     if exact:
         for j in range(OPINIONS):
-            _recall(head, classes, slot, relevance, _opinion(j, unlabelled_trust), prior)
+            _recall(head, classes, slot, relevance, STRENGTHS[j] * unlabelled_trust, prior)
             head.trust_weight[j] *= _chance(prior, corrected, label)
         share_out(head.trust_weight, TRUST_PRIOR, SWITCH_RATE)
     else:
@@ -75,8 +73,8 @@ def learn_example(
         # It shows how far to fall back on the stream's usual prior.
         relevance = 0.0
         for j in range(OPINIONS):
-            relevance += head.relevance_weight[j] * RELEVANCES[j]
-            _recall(head, classes, slot, RELEVANCES[j], trust, prior)
+            relevance += head.relevance_weight[j] * STRENGTHS[j]
+            _recall(head, classes, slot, STRENGTHS[j], trust, prior)
             head.relevance_weight[j] *= _chance(prior, corrected, label)
         share_out(head.relevance_weight, RELEVANCE_PRIOR, SWITCH_RATE)
     _recall(head, classes, slot, relevance, trust, prior)
