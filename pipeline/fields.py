@@ -28,3 +28,9 @@ class Fields:
         return {
             name: path or name for name, path in given.items() if path or (path is None and name not in given.values())
         }
+
+    @property
+    def flat(self) -> bool:
+        """Whether each part has a plain name of its own, at the top of the message."""
+        paths = self.paths.values()
+        return len(set(paths)) == len(paths) and all(path.replace("-", "_").isidentifier() for path in paths)

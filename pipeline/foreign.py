@@ -14,14 +14,14 @@ def parser(fields: Fields, shape: type[Shape]) -> Callable[[bytes], Shape]:
     """Return a function that reads the parts that `shape` has out of the user's JSON."""
     parts = msgspec.structs.fields(shape)
     paths = {part.name: fields.paths[part.name] for part in parts if part.name in fields.paths}
-    flat = all(path.replace("-", "_").isidentifier() for path in paths.values())
-    if not flat or len(set(paths.values())) < len(paths):
+    if not fields.flat:
         return lambda raw: msgspec.convert(_pick(_parse_object(raw), paths), shape)
     # Renaming inside the decoder costs nothing per message.
     renamed = msgspec.defstruct(
         shape.__name__,
         [(part.name, part.type, part.default) for part in parts],
         bases=(shape,),
+        kw_only=True,
         rename=lambda name: paths.get(name, f"(no {name})"),
     )
     parse: Callable[[bytes], Any] = msgspec.json.Decoder(renamed).decode

@@ -1,11 +1,12 @@
 """The wire format: what a message may hold, and how its many spellings become one."""
 
+import contextlib
 import re
 import reprlib
 import unicodedata
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -36,6 +37,10 @@ class BadMessage(PriorflowError):
         self.reason = reason
 
 
+class ScoreRow(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    """Scores in the order of a model's classes. Subclasses have a field for each, and decode quicker than a dict."""
+
+
 class Message(msgspec.Struct, gc=False):
     """An event, or with a label an example, after decoding."""
 
@@ -43,9 +48,14 @@ class Message(msgspec.Struct, gc=False):
     stream: str = DEFAULT_STREAM
     time: float | None = None
     label: str | None = None
-    scores: dict[str, float] | None = None
+    scores: dict[str, float] | ScoreRow | None = None
     features: list[Cell] | dict[str, Cell] | None = None
     text: str | None = None
+
+    @property
+    def scores_by_name(self) -> dict[str, float]:
+        by_name: dict[str, float] = msgspec.to_builtins(self.scores or {})
+        return by_name
 
     @property
     def input(self) -> Input | None:
@@ -119,7 +129,7 @@ def unix_seconds(value: str | float) -> float:
     raise BadMessage("time", f"the time {reprlib.repr(value)} is not ISO 8601, Unix seconds or Unix milliseconds")
 
 
-def decoder(fields: Fields, classes: Sequence[str] = ()) -> Callable[[bytes], Message]:
+def decoder(fields: Fields, classes: tuple[str, ...] = ()) -> Callable[[bytes], Message]:
     """Return a function from JSON to a Message. `classes` name unnamed scores where `fields` does not."""
     parse = parser(fields, WireMessage)
     names = fields.classes or classes
@@ -156,7 +166,33 @@ def decoder(fields: Fields, classes: Sequence[str] = ()) -> Callable[[bytes], Me
     return decode
 
 
-decode = decoder(Fields())
+def usual_decoder(fields: Fields, classes: tuple[str, ...]) -> Callable[[Sequence[bytes]], list[Message] | None]:
+    """Return a shortcut for batches that score just these classes and need no respelling. For others it gives None."""
+    keys = {f"column{column}": name for column, name in enumerate(classes)}
+    # A Struct's keys cannot hold what JSON escapes.
+    if not keys or not fields.flat or any(msgspec.json.encode(name)[1:-1] != name.encode() for name in classes):
+        return lambda batch: None
+    parts: list[Any] = [
+        ("id", Annotated[str, msgspec.Meta(max_length=MAX_ID_LENGTH)] | int | None, None),
+        ("stream", Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME_LENGTH)], DEFAULT_STREAM),
+        ("time", Annotated[float, msgspec.Meta(gt=0, lt=_MILLISECONDS_FROM)] | None, None),
+        ("label", Literal[classes] | None, None),
+        ("scores", msgspec.defstruct("Row", [(key, float) for key in keys], bases=(ScoreRow,), rename=keys)),
+        ("features", None, None),
+        ("text", None, None),
+    ]
+    # With no other fields there can be no nesting.
+    parse: Callable[[bytes], Any] = parser(
+        fields, msgspec.defstruct("Usual", parts, bases=(Message,), forbid_unknown_fields=True, kw_only=True)
+    )
+
+    def decode_usual(batch: Sequence[bytes]) -> list[Message] | None:
+        with contextlib.suppress(*_PARSE_ERRORS):
+            if max(map(len, batch), default=0) <= MAX_MESSAGE_BYTES:
+                return list(map(parse, batch))
+        return None
+
+    return decode_usual
 
 
 class _Address(msgspec.Struct, gc=False):
@@ -223,3 +259,6 @@ def _check_names(message: Message) -> None:
         raise BadMessage("limit", f"the stream {reprlib.repr(message.stream)} is over {MAX_NAME_LENGTH} characters")
     if isinstance(message.id, str) and len(message.id) > MAX_ID_LENGTH:
         raise BadMessage("limit", f"the id {reprlib.repr(message.id)} is over {MAX_ID_LENGTH:,} characters")
+
+
+decode = decoder(Fields())

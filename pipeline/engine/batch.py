@@ -3,8 +3,14 @@
 import gc
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
+import numpy as np
+
+from pipeline.arrays import Ints
+from pipeline.engine.encoding import Lines
 from pipeline.messages import BadMessage, Message
 
 Name = TypeVar("Name")
@@ -17,29 +23,61 @@ class Rejected(NamedTuple):
     detail: str
 
 
-class Outcome(NamedTuple):
-    predictions: list[bytes]  # JSON, in the order of their events
-    rows: Rows  # where each prediction's event was
+class Answer(NamedTuple):
+    """Predictions for some of a batch's events. Prediction n is for row `rows[n]`, of stream `streams[owners[n]]`."""
+
+    rows: Ints
+    streams: list[str]
+    owners: Ints
+    lines: Lines
+
+
+@dataclass
+class Outcome:
+    answers: list[Answer]  # each stream's predictions come in their order
     rejected: list[Rejected]
+
+    @property
+    def rows(self) -> list[int]:
+        """Where the events that have a prediction were."""
+        return sorted(self._answered_rows)
+
+    @cached_property
+    def predictions(self) -> list[bytes]:
+        """JSON, in the order of their events."""
+        lines = b"".join(answer.lines.text.data for answer in self.answers).split(b"\n")
+        return [lines[place] for place in np.argsort(self._answered_rows).tolist()]
+
+    @property
+    def json_lines(self) -> bytes:
+        return self.answers[0].lines.text.tobytes() if len(self.answers) == 1 else b"\n".join([*self.predictions, b""])
+
+    @property
+    def _answered_rows(self) -> list[int]:
+        return [row for answer in self.answers for row in answer.rows.tolist()]
 
 
 class Batch:
     """Decoded messages, and what has become of each so far."""
 
     def __init__(
-        self, raw: Sequence[bytes], decode: Callable[[bytes], Message], default_times: Callable[[], list[float]] | None
+        self,
+        raw: Sequence[bytes],
+        decoded: list[Message],
+        decode: Callable[[bytes], Message],
+        default_times: Callable[[], list[float]] | None,
     ) -> None:
-        self._predictions = [b""] * len(raw)
+        """`decoded` is as many of the messages as are decoded already."""
+        self.answers: list[Answer] = []
         self._rejected: list[Rejected] = []
-        self.messages: list[Message] = []
-        remaining = iter(raw)
+        self.messages = decoded
+        remaining = map(decode, raw[len(decoded) :])
         while len(self.messages) < len(raw):
             try:
-                for value in remaining:
-                    self.messages.append(decode(value))
+                self.messages.extend(remaining)  # keeps what came before a failure, and can go on after it
             except BadMessage as error:
                 self.reject(len(self.messages), error)
-                self.messages.append(Message(stream="", scores={}))  # holds the place
+                self.messages.append(Message(stream=""))  # holds the place
         if default_times and (undated := [row for row, message in enumerate(self.messages) if message.time is None]):
             times = default_times()
             for row in undated:
@@ -47,34 +85,18 @@ class Batch:
         self.rows_of = rows_by([message.stream for message in self.messages])
         self.rows_of.pop("", None)
 
-    @property
-    def all_scored(self) -> bool:
-        return not [message for message in self.messages if message.scores is None]
-
-    def at(self, rows: Rows) -> list[Message]:
+    def at(self, rows: Ints) -> list[Message]:
+        """The messages of these ascending rows."""
         messages = self.messages
-        return messages[rows.start : rows.stop] if isinstance(rows, range) else [messages[row] for row in rows]
+        if rows[-1] - rows[0] + 1 == len(rows):
+            return messages[rows[0] : rows[-1] + 1]
+        return [messages[row] for row in rows.tolist()]
 
     def reject(self, row: int, error: BadMessage) -> None:
         self._rejected.append(Rejected(row, error.reason, str(error)))
 
-    def answer(self, rows: Rows, predictions: list[bytes]) -> None:
-        """Record the predictions for those of the rows that are events."""
-        answers = self._predictions
-        if len(predictions) < len(rows):
-            rows = [row for row in rows if self.messages[row].label is None]
-        if isinstance(rows, range):
-            answers[rows.start : rows.stop] = predictions
-            return
-        for row, prediction in zip(rows, predictions, strict=True):
-            answers[row] = prediction
-
     def outcome(self) -> Outcome:
-        answers = self._predictions
-        if all(answers):
-            return Outcome(answers, range(len(answers)), [])
-        rows = [row for row, answer in enumerate(answers) if answer]
-        return Outcome(list(filter(None, answers)), rows, sorted(self._rejected))
+        return Outcome(self.answers, sorted(self._rejected))
 
 
 def rows_by(names: list[Name]) -> dict[Name, Rows]:

@@ -1,47 +1,135 @@
-"""Writing predictions as JSON, a batch at a time."""
+"""Writing predictions as JSON Lines, a batch at a time.
+
+msgspec writes the layout and all that comes from users. A compiled loop joins those pieces and adds the
+probabilities, which would otherwise each become a Python object: that would cost more than tracking the prior does.
+"""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
-from itertools import repeat
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
-from pipeline.arrays import Floats, Ints
+from pipeline.arrays import Bytes, Floats, Ints
 from pipeline.messages import Message, Prediction
+from pipeline.priors.compiled import compiled, step
 from pipeline.priors.trackers import Tracked
 
-_encode = msgspec.json.Encoder().encode
+_DIGITS = 11  # significant
+_LONGEST_SHARE = _DIGITS + 8
+_NEWLINE, _ZERO, _POINT, _MINUS, _E = b"\n0.-e"
+_GAP = msgspec.Raw(b"\n")  # JSON escapes any other newline
+
+_encode_lines = msgspec.json.Encoder().encode_lines
+
+
+class Lines(NamedTuple):
+    text: Bytes
+    ends: Ints  # of each line, after its newline
 
 
 def encode_predictions(
-    events: Sequence[Message], tracked: Tracked, unadjusted: Ints, classes: tuple[str, ...], model: str
-) -> list[bytes]:
-    by_class = _by_class(classes)
-    predictions = map(
-        Prediction,
-        [event.id for event in events],
-        [event.stream for event in events],
-        [event.time for event in events],
-        [classes[column] for column in tracked.chosen.tolist()],
-        by_class(tracked.probabilities),
-        by_class(tracked.priors),
-        [classes[column] for column in unadjusted.tolist()],
-        repeat(model),
-    )
-    return list(map(_encode, predictions))
+    events: Sequence[Message],
+    streams: Sequence[str],
+    owners: Ints,
+    tracked: Tracked,
+    unadjusted: Ints,
+    classes: tuple[str, ...],
+    model: str,
+) -> Lines:
+    """Event n belongs to `streams[owners[n]]`."""
+    layout, longest_row = _layout(classes, model)
+    names = _encode_lines(streams)
+    own = _encode_lines([event.id for event in events]), _encode_lines([event.time for event in events])
+    pieces = np.frombuffer(b"".join([layout, *own, names]), np.uint8)
+    out = np.empty(len(pieces) + len(events) * (longest_row + _longest_line(names)), np.uint8)
+    ends = _join(pieces, len(streams), owners, *tracked, unadjusted, out)
+    return Lines(out[: ends.max(initial=0)], ends)
 
 
-def encode_no_prediction(event: Message, reason: str) -> bytes:
-    return _encode(Prediction(event.id, event.stream, event.time, None, {}, {}, None, None, reason))
+def encode_no_predictions(events: Sequence[Message], reason: str) -> Lines:
+    predictions = [Prediction(event.id, event.stream, event.time, None, {}, {}, None, None, reason) for event in events]
+    text = np.frombuffer(bytearray(_encode_lines(predictions)), np.uint8)
+    return Lines(text, np.flatnonzero(text == _NEWLINE) + 1)
+
+
+def _longest_line(text: bytes) -> int:
+    return max(map(len, text.split(b"\n")))
 
 
 @functools.lru_cache(maxsize=256)
-def _by_class(classes: tuple[str, ...]) -> Callable[[Floats], Iterable[Any]]:
-    """Return a function from a matrix to one JSON object per row."""
-    keys = {f"column{column}": name for column, name in enumerate(classes)}
-    try:
-        row_type = msgspec.defstruct("ByClass", list(keys), rename=keys, gc=False)
-    except ValueError:  # a Struct is much the quicker, but its keys cannot hold what JSON escapes
-        return lambda matrix: (dict(zip(classes, row, strict=True)) for row in matrix.tolist())
-    return lambda matrix: map(row_type, *matrix.T.tolist())
+def _layout(classes: tuple[str, ...], model: str) -> tuple[bytes, int]:
+    """A line for each stretch between a prediction's values, then one for each class; and a bound on a row's size."""
+    shares = dict.fromkeys(classes, _GAP)
+    blank = _encode_lines([Prediction(_GAP, _GAP, _GAP, _GAP, shares, shares, _GAP, model)])  # type: ignore[arg-type]
+    names = _encode_lines(classes)
+    return blank + names, len(blank) + 2 * _longest_line(names) + 2 * len(classes) * _LONGEST_SHARE
+
+
+@compiled
+def _join(
+    pieces: Bytes,
+    streams: int,
+    owners: Ints,
+    probabilities: Floats,
+    priors: Floats,
+    chosen: Ints,
+    unadjusted: Ints,
+    out: Bytes,
+) -> Ints:
+    """`pieces` has a line for each stretch of the layout, each class, each id, each time and each stream."""
+    events, classes = probabilities.shape
+    gaps = 2 * classes + 5
+    names = gaps + 1
+    ids = names + classes
+    starts, line = np.zeros(ids + 2 * events + streams + 1, np.int64), 0
+    for at in range(len(pieces)):
+        if pieces[at] == _NEWLINE:
+            line += 1
+            starts[line] = at + 1
+    ends, size = np.empty(events, np.int64), 0
+    for event in range(events):
+        lines = ids + event, ids + 2 * events + owners[event], ids + events + event, names + chosen[event]
+        for gap in range(gaps):
+            size = copy_bytes(pieces, starts[gap], starts[gap + 1] - 1, out, size)
+            column = gap - len(lines)
+            if 0 <= column < 2 * classes:
+                share = probabilities[event, column] if column < classes else priors[event, column - classes]
+                size = _write_share(share, out, size)
+            else:
+                line = lines[gap] if column < 0 else names + unadjusted[event]
+                size = copy_bytes(pieces, starts[line], starts[line + 1] - 1, out, size)
+        ends[event] = size = copy_bytes(pieces, starts[gaps], starts[gaps + 1], out, size)
+    return ends
+
+
+@step
+def copy_bytes(source: Bytes, start: int, end: int, out: Bytes, size: int) -> int:
+    for offset in range(np.uint64(end - start)):  # unsigned, or each index is checked for being negative
+        out[np.uint64(size) + offset] = source[np.uint64(start) + offset]
+    return size + end - start
+
+
+@step
+def _write_share(share: float, out: Bytes, size: int) -> int:
+    """Write a number between 0 and 1 as 0.0123 or, when small, as 1.23e-07."""
+    zeros = exponent = 0
+    if not share > 1e-98:
+        share = 0.0
+    while 0 < share < 0.1 - 0.5 / 10 ** (_DIGITS + 1):
+        share, zeros = share * 10, zeros + 1
+    digits = int(min(share, 1.0) * 10**_DIGITS + 0.5)
+    if zeros > 3:
+        digits, zeros, exponent = digits * 10, 0, zeros + 1
+    end = size + 2 + zeros + _DIGITS
+    rest, ten = np.uint64(digits), np.uint64(10)
+    for at in range(end - 1, size + 1, -1):
+        out[np.uint64(at)], rest = np.uint64(_ZERO) + rest % ten, rest // ten
+    out[size], out[size + 1] = np.uint64(_ZERO) + rest, _POINT
+    while end > size + 3 and out[end - 1] == _ZERO:
+        end -= 1
+    if not exponent:
+        return end
+    out[end], out[end + 1], out[end + 2], out[end + 3] = _E, _MINUS, _ZERO + exponent // 10, _ZERO + exponent % 10
+    return end + 4

@@ -1,32 +1,32 @@
 """The engine that `worker`, `predict` and `evaluate` all run."""
 
 import contextlib
-import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 
 from pipeline.engine import saving
-from pipeline.engine.batch import Batch, Outcome, Rows
-from pipeline.engine.encoding import encode_no_prediction
+from pipeline.engine.batch import Answer, Batch, Outcome, Rows
+from pipeline.engine.encoding import encode_no_predictions
 from pipeline.engine.model import Model
-from pipeline.engine.predictor import Predictor, Run, conclude
+from pipeline.engine.predictor import Predictor
 from pipeline.engine.report import StreamReport
-from pipeline.engine.scoring import Scored, as_bad_input, input_of, score
+from pipeline.engine.scoring import as_bad_input, input_of, score
 from pipeline.engine.stream import Stream
 from pipeline.engine.warmup import WARM_UP_MODEL, WarmUp
+from pipeline.engine.work import Share, Work
 from pipeline.errors import PriorflowError
 from pipeline.fields import Fields
 from pipeline.limits import MAX_STREAMS
-from pipeline.messages import BadMessage, Message, class_names, decoder
+from pipeline.messages import BadMessage, Message, class_names, decoder, usual_decoder
 from pipeline.settings import Settings
 
 if TYPE_CHECKING:
     from pipeline.daily.learners import DailyLearner
-
-Share = tuple[Stream, Rows]  # a stream, and its rows of a batch
 
 
 class Engine:
@@ -47,6 +47,7 @@ class Engine:
         self._classifier = model.classifier if model else None
         self._fields = fields or Fields()
         self._decode = decoder(self._fields, model.classes if model else ())
+        self._decode_usual = usual_decoder(self._fields, model.classes if model and not model.classifier else ())
         self._has_room = has_room or (lambda: len(self.streams) < MAX_STREAMS)
         self._around_training = around_training
 
@@ -54,7 +55,14 @@ class Engine:
         return self.apply(self.decode(raw))
 
     def decode(self, raw: Sequence[bytes], default_times: Callable[[], list[float]] | None = None) -> Batch:
-        return Batch(raw, self._decode, default_times)
+        return Batch(raw, self._decode_usual(raw) or [], self._decode, default_times)
+
+    def may_train(self, batch: Batch) -> bool:
+        """False if the batch only needs tracking, which is quick."""
+        streams = map(self.streams.get, batch.rows_of)
+        return self._classifier is not None or not all(
+            stream and stream.predictor and not stream.learner for stream in streams
+        )
 
     def apply(self, batch: Batch) -> Outcome:
         on_fixed_model: list[Share] = []  # scored and written together, since streams can be many and short
@@ -73,12 +81,13 @@ class Engine:
         self._predict(self._fixed, batch, on_fixed_model)
         return batch.outcome()
 
-    def load_compiled_code(self) -> None:
-        """Spare the first event the wait for the tracker to be compiled, or read from its cache."""
-        tracker = (self._fixed or Predictor(self._settings, Model.from_training_prior({"a": 1, "b": 1}))).tracker
-        state, classes = tracker.start(), len(tracker.calibration.training_prior)
-        tracker.run(state, np.ones((1, classes)), np.zeros(1), np.full(1, -1))
-        tracker.estimate(state)
+    def rehearse(self) -> Outcome:
+        """Answer a made-up event apart, so that no real one waits for code to be compiled or read from its cache."""
+        model = self._fixed.model if self._fixed else Model.from_training_prior({"a": 1, "b": 1})
+        trial = Engine(replace(self._settings, objective="accuracy", positive=None), replace(model, classifier=None))
+        outcome = trial.process([msgspec.json.encode({"scores": dict.fromkeys(model.classes, 1)})])
+        trial.reports()
+        return outcome
 
     def reports(self, names: Iterable[str] | None = None) -> list[StreamReport]:
         return [self.streams[name].report(self._settings) for name in (self.streams if names is None else names)]
@@ -118,7 +127,9 @@ class Engine:
                 stream.switch_to(self._fixed)
             return
         classes = (
-            self._fixed.model.classes if self._fixed else self._fields.classes or class_names(list(first.scores or ()))
+            self._fixed.model.classes
+            if self._fixed
+            else self._fields.classes or class_names(list(first.scores_by_name))
         )
         if len(classes) < 2:
             raise BadMessage(
@@ -132,20 +143,20 @@ class Engine:
             stream.warm_up = WarmUp(classes, np.empty((0, len(classes))))
 
     def _predict(self, predictor: Predictor | None, batch: Batch, shares: list[Share]) -> None:
-        if predictor is None or not shares:
-            return
-        shares, rows, scored = _score_shares(batch, shares, predictor.model.classes, predictor.model)
-        if shares:
-            runs = [Run(stream.tally, stream.state, len(own)) for stream, own in shares]
-            batch.answer(rows, predictor.predict(runs, scored))
+        if (
+            predictor
+            and shares
+            and (work := Work.of(batch, shares, predictor.model.classes, predictor.model.classifier))
+        ):
+            tracked = predictor.track([stream.state for stream in work.streams], work.owners, work.scored)
+            batch.answers.append(work.conclude(tracked, predictor.model.name))
 
     def _warm_up(self, stream: Stream, warm_up: WarmUp, batch: Batch, rows: Rows) -> None:
         while rows and warm_up.wanted:
-            _, usable, scored = _score_shares(batch, [(stream, rows[: warm_up.wanted])], warm_up.classes)
+            work = Work.of(batch, [(stream, rows[: warm_up.wanted])], warm_up.classes)
             rows = rows[warm_up.wanted :]
-            if usable:
-                runs, tracked = [Run(stream.tally, stream.state, len(usable))], warm_up.run(scored)
-                batch.answer(usable, conclude(runs, scored, tracked, warm_up.classes, WARM_UP_MODEL))
+            if work:
+                batch.answers.append(work.conclude(warm_up.run(work.scored), WARM_UP_MODEL))
         if not warm_up.wanted:
             model = warm_up.model()
             stream.warm_up, stream.kept[saving.ASSUMED_MODEL] = None, model.to_bytes()
@@ -192,29 +203,11 @@ class Engine:
             f"the stream has no model yet: it is trained at {self._settings.labels_per_day} labelled examples, "
             "or when a day with labels ends"
         )
-        events = [message for message in batch.at(rows) if message.label is None]
-        if events:
+        if rows := [row for row in rows if batch.messages[row].label is None]:
+            events = [batch.messages[row] for row in rows]
             stream.tally.count_events(len(events), events[-1].time)
-        batch.answer(rows, [encode_no_prediction(event, reason) for event in events])
-
-
-def _all_rows(shares: list[Share]) -> Rows:
-    return shares[0][1] if len(shares) == 1 else list(itertools.chain.from_iterable(rows for _, rows in shares))
-
-
-def _score_shares(
-    batch: Batch, shares: list[Share], classes: tuple[str, ...], model: Model | None = None
-) -> tuple[list[Share], Rows, Scored]:
-    """Score the shares' messages. Reject those that give no usable scores, and return the rest."""
-    rows = _all_rows(shares)
-    scored, problems = score(batch.at(rows), classes, model.classifier if model else None)
-    if not problems:
-        return shares, rows, scored
-    for position, problem in problems.items():
-        batch.reject(rows[position], problem)
-    bad = {rows[position] for position in problems}
-    shares = [(stream, kept) for stream, own in shares if (kept := [row for row in own if row not in bad])]
-    return shares, _all_rows(shares), scored
+            lines = encode_no_predictions(events, reason)
+            batch.answers.append(Answer(np.array(rows), [stream.name], np.zeros(len(rows), np.int64), lines))
 
 
 def _check_objective(settings: Settings, model: Model | None) -> None:

@@ -34,7 +34,7 @@ def fit_model(messages: Iterable[Message], kind: str = "logistic", classifier: "
         classifier, calibration = fit_classifier(list(map(input_of, examples)), labels, kind)
         return Model.of(classifier.classes, calibration, classifier)
 
-    spellings = dict.fromkeys(name for example in examples for name in example.scores or ())
+    spellings = dict.fromkeys(name for example in examples for name in example.scores_by_name)
     classes = classifier.classes if classifier else tuple(dict.fromkeys(class_names([name])[0] for name in spellings))
     if set(class_names(classes)).isdisjoint(labels):
         raise PriorflowError(
@@ -44,9 +44,4 @@ def fit_model(messages: Iterable[Message], kind: str = "logistic", classifier: "
     scored, problems = score(examples, classes, classifier)
     if problems:
         raise BadExample(*min(problems.items()))
-    if missing := [name for name in classes if name not in set(labels)]:
-        raise PriorflowError(
-            f"no example has the class {missing[0]!r}, so its scores cannot be calibrated; "
-            "add examples of it, or use --training-prior in place of a model"
-        )
     return Model.of(classes, fit_calibration(scored.scores, scored.labels), classifier)

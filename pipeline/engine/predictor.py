@@ -1,26 +1,15 @@
-"""A model with its tracker: scored messages of many streams in, predictions out."""
+"""A model with its tracker: scored messages of many streams in, the tracker's answers out."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.arrays import Floats
-from pipeline.engine.encoding import encode_predictions
+from pipeline.arrays import Floats, Ints
 from pipeline.engine.model import Model
 from pipeline.engine.scoring import Scored
-from pipeline.engine.tally import Tally
 from pipeline.priors.calibration import assume_calibrated
 from pipeline.priors.trackers import Tracked, make_tracker
 from pipeline.settings import Settings
-
-
-class Run(NamedTuple):
-    """The next `length` messages belong to the stream with this tally and tracker state."""
-
-    tally: Tally
-    state: Floats
-    length: int
 
 
 class Predictor:
@@ -44,45 +33,18 @@ class Predictor:
         old = Predictor(Settings(tracker="none"), Model("", classes, assume_calibrated(shares / shares.sum())))
         return self.resume(old, old.tracker.start())
 
-    def predict(self, runs: Sequence[Run], scored: Scored) -> list[bytes]:
-        """Advance each stream over its messages, and return a prediction for each that has no label."""
-        messages, scores, labels = scored
-        times = np.fromiter([message.time for message in messages], float, len(messages))  # None becomes NaN
-        pieces, start = [], 0
-        for run in runs:
-            end = start + run.length
-            pieces.append(self.tracker.run(run.state, scores[start:end], times[start:end], labels[start:end]))
-            start = end
-        tracked = pieces[0] if len(pieces) == 1 else Tracked(*map(np.concatenate, zip(*pieces, strict=True)))
-        return conclude(runs, scored, tracked, self.model.classes, self.model.name)
-
-
-def conclude(
-    runs: Sequence[Run], scored: Scored, tracked: Tracked, classes: tuple[str, ...], model: str
-) -> list[bytes]:
-    """Add the messages to their streams' tallies, and write out the events' predictions."""
-    messages, scores, labels = scored
-    unadjusted = scores.argmax(axis=1)
-    is_event = labels < 0
-    events = messages if is_event.all() else [message for message in messages if message.label is None]
-    changed = (tracked.chosen != unadjusted) & is_event
-    changed_before = [0, *np.cumsum(changed)[np.cumsum([run.length for run in runs]) - 1].tolist()]
-    start = 0
-    for number, (tally, _, length) in enumerate(runs):
-        tally.changed += changed_before[number + 1] - changed_before[number]
-        if len(events) == len(messages):
-            tally.count_events(length, messages[start + length - 1].time)
-        else:
-            for row in range(start, start + length):
-                message = messages[row]
-                if message.label is None:
-                    tally.count_events(1, message.time)
-                else:
-                    tally.count_label(
-                        message.time, message.label, classes[tracked.chosen[row]], classes[unadjusted[row]]
-                    )
-        start += length
-    if len(events) < len(messages):
-        tracked = Tracked(tracked.probabilities[is_event], tracked.priors[is_event], tracked.chosen[is_event])
-        unadjusted = unadjusted[is_event]
-    return encode_predictions(events, tracked, unadjusted, classes, model)
+    def track(self, states: Sequence[Floats], owners: Ints, scored: Scored) -> Tracked:
+        """Advance each state over its messages: message n belongs to `states[owners[n]]`."""
+        _, scores, times, labels = scored
+        if len(states) == 1:
+            return self.tracker.run(states[0], scores, times, labels)
+        order = np.argsort(owners.astype(np.min_scalar_type(len(states))), kind="stable")  # small types sort by radix
+        scores, times, labels = scores.take(order, axis=0), times[order], labels[order]
+        ends = np.bincount(owners, minlength=len(states)).cumsum().tolist()
+        pieces = [
+            self.tracker.run(state, scores[start:end], times[start:end], labels[start:end])
+            for state, start, end in zip(states, [0, *ends], ends, strict=False)
+        ]
+        back = np.empty_like(order)
+        back[order] = np.arange(len(order))
+        return Tracked(*(np.concatenate(parts).take(back, axis=0) for parts in zip(*pieces, strict=True)))

@@ -7,11 +7,12 @@ import reprlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from pipeline.arrays import Floats, Ints
 from pipeline.errors import PriorflowError
-from pipeline.messages import BadMessage, Input, Message, class_names
+from pipeline.messages import BadMessage, Input, Message, ScoreRow, class_names
 
 if TYPE_CHECKING:
     from pipeline.daily.classifiers import Classifier
@@ -25,6 +26,7 @@ _LARGEST_SCORE = 1.001  # single precision can overshoot 1
 class Scored(NamedTuple):
     messages: Sequence[Message]
     scores: Floats
+    times: Floats  # NaN where there is none
     labels: Ints  # columns of `scores`; -1 for an event
 
 
@@ -38,6 +40,7 @@ def score(
         usable = ((scores >= 0) & (scores <= _LARGEST_SCORE)).all(axis=1) & scores.any(axis=1)
         for row in np.flatnonzero(~usable).tolist():
             problems.setdefault(row, _describe_unusable(messages[row], classifier))
+    times = np.fromiter([message.time for message in messages], float, len(messages))
     labels = np.full(len(messages), -1)
     if [message for message in messages if message.label is not None]:
         columns = {None: -1} | {name: column for column, name in enumerate(classes)}
@@ -46,8 +49,8 @@ def score(
             problems.setdefault(row, _unknown_class("label", messages[row].label, classes))
     if problems:
         kept = [row for row in range(len(messages)) if row not in problems]
-        return Scored([messages[row] for row in kept], scores[kept], labels[kept]), problems
-    return Scored(messages, scores, labels), problems
+        return Scored([messages[row] for row in kept], scores[kept], times[kept], labels[kept]), problems
+    return Scored(messages, scores, times, labels), problems
 
 
 def input_of(message: Message) -> Input:
@@ -84,16 +87,18 @@ def _classified(messages: Sequence[Message], classifier: "Classifier") -> tuple[
 
 
 def _carried(messages: Sequence[Message], classes: tuple[str, ...]) -> tuple[Floats, Problems]:
-    maps: list[Any] = [message.scores for message in messages]
-    shape = len(maps), len(classes)
-    with contextlib.suppress(KeyError, TypeError):  # some message differs from the usual, so look at each
-        if sum(map(len, maps)) == shape[0] * shape[1]:
-            values = itertools.chain.from_iterable(map(operator.itemgetter(*classes), maps))
-            return np.fromiter(values, float, shape[0] * shape[1]).reshape(shape), {}
+    carried: list[Any] = [message.scores for message in messages]
+    shape = len(carried), len(classes)
+    rows = isinstance(carried[0], ScoreRow)
+    with contextlib.suppress(KeyError, TypeError):  # some message differs from the first, so look at each
+        if rows or sum(map(len, carried)) == shape[0] * shape[1]:
+            values = map(msgspec.structs.astuple if rows else operator.itemgetter(*classes), carried)
+            return np.fromiter(itertools.chain.from_iterable(values), float, shape[0] * shape[1]).reshape(shape), {}
 
     scores, problems = np.ones(shape), {}
     columns = {name: column for column, name in enumerate(classes)}
-    for row, given in enumerate(maps):
+    for row, message in enumerate(messages):
+        given = message.scores_by_name
         try:
             if not given:
                 raise BadMessage("scores", "it has no scores, and this stream's model takes scores")
@@ -115,8 +120,8 @@ def _unknown_class(role: str, name: str | None, classes: tuple[str, ...]) -> Bad
 def _describe_unusable(message: Message, classifier: "Classifier | None") -> BadMessage:
     if classifier:
         return BadMessage("input", f"the classifier cannot score {reprlib.repr(message.input)}")
-    shown = reprlib.repr(message.scores)
-    if not any((message.scores or {}).values()):
+    shown = reprlib.repr(message.scores_by_name)
+    if not any(message.scores_by_name.values()):
         return BadMessage("scores", f"the scores {shown} are all zero")
     return BadMessage(
         "scores", f"the scores {shown} are not between 0 and 1; send probabilities, not logits or percentages"

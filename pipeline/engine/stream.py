@@ -1,5 +1,6 @@
 """One stream's state, and what it reports."""
 
+import reprlib
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -90,4 +91,7 @@ class Stream:
             return "waiting for labelled examples"
         if estimate.trust < RETRAIN_BELOW_TRUST:
             return "retrain: a change of priors does not explain this stream, so the adjustment has faded"
+        model = self.predictor.model
+        if unseen := [model.classes[column] for column in model.calibration.unseen]:
+            return f"the model's holdout had no example of {reprlib.repr(unseen)}, so those classes are not tracked"
         return None

@@ -13,7 +13,7 @@ from pipeline.cluster import Cluster
 from pipeline.streaming.context import Context, Job
 from pipeline.streaming.session import Fetch, Session
 from pipeline.streaming.tables import BatchTable
-from pipeline.streaming.transport import BATCH_BYTES, BatchConsumer, BatchProducer, BatchTransport
+from pipeline.streaming.transport import BatchConsumer, BatchProducer, BatchTransport
 
 _DRAIN_SECONDS = 8  # within the ten that `docker stop` allows
 
@@ -37,9 +37,8 @@ class PriorflowApp(faust.App):
             broker_session_timeout=4 if embedded else 10,  # the embedded cluster waits this long at every rebalance
             broker_heartbeat_interval=1,
             broker_max_poll_records=None,
-            consumer_max_fetch_size=int(__import__("os").environ.get("PF", 1 << 20)),
+            consumer_max_fetch_size=1 << 20,
             consumer_metadata_max_age_ms=10_000,  # how soon new partitions are read
-            producer_max_batch_size=BATCH_BYTES,
             producer_request_timeout=120,
             table_standby_replicas=0,
             topic_allow_declare=False,

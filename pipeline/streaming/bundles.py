@@ -1,86 +1,110 @@
 """Many messages as one record of the by-stream topic, each with where it came from."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
-from typing import Any, Self, cast
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Self, cast
 
+import cramjam
 import msgspec
 import numpy as np
 from faust.types import TP
+from numpy.typing import NDArray
 
+from pipeline.limits import MAX_MESSAGE_BYTES
+from pipeline.streaming.records import Record
 from pipeline.streaming.stored import STATE_VERSION, unknown_state
-from pipeline.streaming.transport import Record
 
-BUNDLE_BYTES = 600_000
+_PLACE = np.dtype([("partition", "<i4"), ("offset", "<i8"), ("timestamp", "<i8")])
+_BUNDLE_BYTES = 500_000
+_LARGEST_BYTES = MAX_MESSAGE_BYTES + 20_000
 
 
-class Bundle(msgspec.Struct, gc=False):
+class _Packed(msgspec.Struct, gc=False):
     version: int
     topic: str
+    topic_id: str
+    places: bytes
+    keys: msgspec.Raw
+    values: bytes  # msgpack, compressed by lz4
+
+
+@dataclass
+class Bundle:
+    topic: str
     topic_id: str  # offsets start again when a topic is recreated
-    partitions: list[int]
-    offsets: list[int]
-    timestamps: list[int]
-    keys: list[bytes | None]
+    places: NDArray[np.void]
     values: list[bytes | None]
+    _keys: list[msgspec.Raw]  # lists in msgpack: only a dead letter needs its key
 
     @classmethod
     def of(cls, source: TP, topic_id: str, records: Sequence[Record]) -> Self:
+        places = np.empty(len(records), _PLACE)
+        places["partition"] = source.partition
+        first, last = records[0].offset, records[-1].offset
+        gapless = last - first + 1 == len(records)
+        places["offset"] = np.arange(first, last + 1) if gapless else [record.offset for record in records]
+        places["timestamp"] = np.fromiter([record.timestamp for record in records], np.int64, len(records))
+        keys = msgspec.Raw(_encode([record.key for record in records]))
+        return cls(source.topic, topic_id, places, [record.value for record in records], [keys])
+
+    @classmethod
+    def joined(cls, bundles: Sequence[Self]) -> Self:
+        if len(bundles) == 1:
+            return bundles[0]
+        places = np.frombuffer(b"".join(bundle.places.tobytes() for bundle in bundles), _PLACE)
+        values = list(chain.from_iterable(bundle.values for bundle in bundles))
         return cls(
-            STATE_VERSION,
-            source.topic,
-            topic_id,
-            [source.partition] * len(records),
-            [record.offset for record in records],
-            [record.timestamp for record in records],
-            [record.key for record in records],
-            [record.value for record in records],
+            bundles[0].topic, bundles[0].topic_id, places, values, [raw for bundle in bundles for raw in bundle._keys]
         )
 
-    def extend(self, other: "Bundle") -> None:
-        for column, more in zip(self._columns, other._columns, strict=True):
-            column.extend(more)
-
-    def in_time_order(self) -> Self:
-        """Merge the partitions by timestamp, keeping the order within each."""
-        partitions, clock = np.array(self.partitions), np.array(self.timestamps)
-        for partition in set(self.partitions):
-            clock[partitions == partition] = np.maximum.accumulate(clock[partitions == partition])
-        return self.take(np.argsort(clock, kind="stable").tolist())
-
-    def take(self, rows: Sequence[int]) -> Self:
-        if isinstance(rows, range):
-            taken = [column[rows.start : rows.stop] for column in self._columns]
-        else:
-            taken = [[column[row] for row in rows] for column in self._columns]
-        return type(self)(self.version, self.topic, self.topic_id, *taken)
+    @cached_property
+    def keys(self) -> list[bytes | None]:
+        return list(chain.from_iterable(map(_decode_list, self._keys)))
 
     @property
     def messages(self) -> list[bytes]:
         return cast(list[bytes], self.values) if all(self.values) else [value or b"" for value in self.values]
 
-    @property
-    def _columns(self) -> list[list[Any]]:
-        return [self.partitions, self.offsets, self.timestamps, self.keys, self.values]
+    def take(self, rows: Sequence[int]) -> Self:
+        keys, values = self.keys, self.values
+        taken_keys = msgspec.Raw(_encode([keys[row] for row in rows]))
+        places = self.places.take(np.fromiter(rows, np.int64, len(rows)))
+        return type(self)(self.topic, self.topic_id, places, [values[row] for row in rows], [taken_keys])
 
-    def packed(self) -> Iterator[tuple[Self, bytes]]:
-        """Yield it in pieces of a size that Kafka takes. Only a piece of one message can be larger."""
-        data = msgspec.msgpack.encode(self)
-        if len(data) <= BUNDLE_BYTES or len(self.values) == 1:
-            yield self, data
-            return
-        step = max(len(self.values) // (len(data) * 5 // (BUNDLE_BYTES * 4) + 1), 1)
-        for start in range(0, len(self.values), step):
-            yield from self.take(range(start, start + step)).packed()
+    def in_time_order(self) -> Self:
+        """Merge the partitions by timestamp, keeping the order within each."""
+        partitions, clock = self.places["partition"], self.places["timestamp"].copy()
+        for partition in np.unique(partitions):
+            clock[partitions == partition] = np.maximum.accumulate(clock[partitions == partition])
+        return self.take(np.argsort(clock, kind="stable").tolist())
+
+    def packed(self) -> Iterator["bytes | Bundle"]:
+        """Yield it as records of a size that Kafka takes. A message too large for one is yielded as a bundle."""
+        count, values = len(self.values), _encode(self.values)
+        keys = self._keys[0] if len(self._keys) == 1 else msgspec.Raw(_encode(self.keys))
+        size = len(values) + len(keys) + self.places.nbytes
+        if size <= (_BUNDLE_BYTES if count > 1 else _LARGEST_BYTES):
+            compressed = bytes(cramjam.lz4.compress_block(values))
+            yield _encode(_Packed(STATE_VERSION, self.topic, self.topic_id, self.places.tobytes(), keys, compressed))
+        elif count == 1:
+            yield self
+        else:
+            step = max(count // (size * 5 // (_BUNDLE_BYTES * 4) + 1), 1)
+            for start in range(0, count, step):
+                yield from self.take(range(start, min(start + step, count))).packed()
 
     @classmethod
-    def unpack(cls, data: bytes) -> "Bundle":
-        try:
-            bundle = _decode(data)
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            bundle = None
-        if bundle is None or bundle.version != STATE_VERSION:
-            raise unknown_state("a record of the by-stream topic", data)
-        return bundle
+    def unpack(cls, record: bytes) -> Self:
+        with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError, cramjam.DecompressionError):
+            if (packed := _open(record)).version == STATE_VERSION:
+                values = _decode_list(cramjam.lz4.decompress_block(packed.values))
+                return cls(packed.topic, packed.topic_id, np.frombuffer(packed.places, _PLACE), values, [packed.keys])
+        raise unknown_state("a record of the by-stream topic", record)
 
 
-_decode = msgspec.msgpack.Decoder(Bundle).decode
+_encode = msgspec.msgpack.Encoder().encode
+_open = msgspec.msgpack.Decoder(_Packed).decode
+_decode_list = msgspec.msgpack.Decoder(list[bytes | None]).decode

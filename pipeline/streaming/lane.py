@@ -12,29 +12,42 @@ import contextlib
 import logging
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from itertools import chain
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from faust.types import TP
 
 from pipeline.arrays import Floats
-from pipeline.engine.batch import Outcome
+from pipeline.engine.batch import Rejected
 from pipeline.engine.engine import Engine
 from pipeline.limits import MAX_STREAMS
 from pipeline.messages import stream_reader
 from pipeline.streaming.bundles import Bundle
 from pipeline.streaming.context import Context
+from pipeline.streaming.framing import FramedBatch, add_lines
+from pipeline.streaming.records import Fetched, records_of
 from pipeline.streaming.seen import Seen
 from pipeline.streaming.stage import Stage
 from pipeline.streaming.stored import Changes, StoredStreams
-from pipeline.streaming.transport import Commit, Record
+from pipeline.streaming.transport import Commit
 
 log = logging.getLogger("priorflow")
 
 _TRAINING_SECONDS = 900
 _QUIET_SECONDS = 2
+# The engine takes a fetch in slices: small enough for the processor's cache, yet with several events for each stream.
+_SLICE_MESSAGES, _SLICE_MESSAGES_PER_STREAM = 2_000, 80
+_MESSAGES_PER_SENDING = 6_000
+
+
+@dataclass
+class _Outputs:
+    predictions: list[FramedBatch] = field(default_factory=list)
+    dead_letters: list[tuple[Bundle, list[Rejected]]] = field(default_factory=list)
+    arrivals: list[Floats] = field(default_factory=list)  # of the events that have a prediction
+    used: int = 0  # events and examples
 
 
 class Lane(Stage):
@@ -87,30 +100,17 @@ class Lane(Stage):
         finally:
             self._abandoned = True
 
-    async def work(self, fetched: dict[TP, list[Record]]) -> None:
-        records = fetched[self._partition]
-        bundles = [Bundle.unpack(record.value or b"") for record in records]
-        self.messages_per_record = sum(len(bundle.values) for bundle in bundles) / len(bundles)
-        met: set[str] = set()
-        for number, bundle in enumerate(bundles):
-            bundles[number], repeated = self._seen.take_new(bundle)
-            met |= repeated  # a commit may pass a stream's message only once this epoch has saved the stream
-        times = np.fromiter(chain.from_iterable(bundle.timestamps for bundle in bundles), np.int64) / 1000
-        batch = self.engine.decode(list(chain.from_iterable(bundle.messages for bundle in bundles)), times.tolist)
-        # Anything but scores can lead to training, during which the other partitions go on.
-        outcome = self.engine.apply(batch) if batch.all_scored else await asyncio.to_thread(self.engine.apply, batch)
-        met = {stream for stream in chain(met, batch.rows_of) if stream in self.engine.streams}
-        self._unsaved |= met
-        self._unreported |= met
-        if not self.sending.idle:
-            await self.sending.wait()
-        keys = {stream: stream.encode() for stream in batch.rows_of}
-        if len(keys) == 1:
-            streams = list(keys.values()) * len(outcome.rows)
-        else:
-            streams = [keys[message.stream] for message in batch.at(outcome.rows)]
-        self.sending.start(self._send(bundles if outcome.rejected else [], streams, outcome, times))
-        self._next_offset, self._worked_at = records[-1].offset + 1, time.monotonic()
+    async def work(self, fetched: dict[TP, list[Fetched]]) -> None:
+        outputs = _Outputs()
+        for bundle in self._slices(fetched[self._partition]):
+            if outputs.used >= _MESSAGES_PER_SENDING:
+                await self._hand_over(outputs)
+                outputs = _Outputs()
+            if len(bundle.values) >= _SLICE_MESSAGES // 2:
+                await self._context.let_requests_move()
+            await self._predict(bundle, outputs)
+        await self._hand_over(outputs)
+        self._next_offset, self._worked_at = fetched[self._partition][-1].offset + 1, time.monotonic()
 
     async def tick(self) -> None:
         """Reports and checkpoints cost something per stream, so they come less often the more streams there are."""
@@ -129,17 +129,55 @@ class Lane(Stage):
             await self._checkpoint()
         await self._report()
 
-    async def _send(self, bundles: list[Bundle], streams: list[bytes], outcome: Outcome, times: Floats) -> None:
-        await self._context.send_predictions(self._number, streams, outcome.predictions)
-        start = 0
-        for bundle in bundles:
-            end = start + len(bundle.values)
-            if own := [item._replace(row=item.row - start) for item in outcome.rejected if start <= item.row < end]:
-                await self._context.send_dead_letters(self._number, bundle, own)
-            start = end
-        examples = len(times) - len(streams) - len(outcome.rejected)
-        arrivals = times if len(streams) == len(times) else times[list(outcome.rows)]
-        self._context.job.monitor.processed(len(streams), examples, time.time() - arrivals)
+    def _slices(self, fetched: list[Fetched]) -> Iterator[Bundle]:
+        """Yield the messages that are new to their streams."""
+        size = max(_SLICE_MESSAGES, _SLICE_MESSAGES_PER_STREAM * len(self.engine.streams))
+        waiting: list[Bundle] = []
+        count = 0
+        for record in records_of(fetched):
+            bundle = Bundle.unpack(record.value or b"")
+            self.messages_per_record += (len(bundle.values) - self.messages_per_record) / 4
+            bundle, repeated = self._seen.take_new(bundle)
+            self._touch(repeated)  # a commit may pass a stream's message only once this epoch has saved the stream
+            if waiting and (count >= size or bundle.topic != waiting[0].topic):
+                yield Bundle.joined(waiting)
+                waiting, count = [], 0
+            waiting.append(bundle)
+            count += len(bundle.values)
+        if waiting:
+            yield Bundle.joined(waiting)
+
+    async def _predict(self, bundle: Bundle, outputs: _Outputs) -> None:
+        times = bundle.places["timestamp"] / 1000
+        batch = self.engine.decode(bundle.messages, times.tolist)
+        if self.engine.may_train(batch):  # heartbeats and the other partitions must go on
+            outcome = await asyncio.to_thread(self.engine.apply, batch)
+        else:
+            outcome = self.engine.apply(batch)
+        self._touch(batch.rows_of)
+        for rows, streams, owners, lines in outcome.answers:
+            add_lines(outputs.predictions, *lines, [stream.encode() for stream in streams], owners)
+            outputs.arrivals.append(times[rows])
+        if outcome.rejected:
+            outputs.dead_letters.append((bundle, outcome.rejected))
+        outputs.used += len(times) - len(outcome.rejected)
+
+    def _touch(self, streams: Iterable[str]) -> None:
+        known = self.engine.streams.keys() & streams
+        self._unsaved |= known
+        self._unreported |= known
+
+    async def _hand_over(self, outputs: _Outputs) -> None:
+        if not self.sending.idle:
+            await self.sending.wait()
+        self.sending.start(self._send(outputs))
+
+    async def _send(self, outputs: _Outputs) -> None:
+        await self._context.send_predictions(self._number, outputs.predictions)
+        for bundle, rejected in outputs.dead_letters:
+            await self._context.send_dead_letters(self._number, bundle, rejected)
+        latencies = time.time() - np.concatenate([*outputs.arrivals, []])
+        self._context.job.monitor.processed(len(latencies), outputs.used - len(latencies), latencies)
 
     def _report(self) -> Coroutine[Any, Any, None]:
         reports = self.engine.reports(self._unreported)

@@ -6,22 +6,27 @@ That topic fixes their order once and for all, which is why a prediction made ag
 import asyncio
 import functools
 import time
+from collections import defaultdict
 from collections.abc import Callable
+from itertools import chain, islice
 
 from aiokafka.partitioner import murmur2
 from faust.types import TP
 
 from pipeline.engine.batch import Rejected, rows_by
-from pipeline.limits import MAX_MESSAGE_BYTES, MAX_NAME_LENGTH, MAX_STREAMS
+from pipeline.limits import MAX_NAME_LENGTH, MAX_STREAMS
 from pipeline.messages import stream_reader, too_large
 from pipeline.streaming.bundles import Bundle
 from pipeline.streaming.context import Context
+from pipeline.streaming.records import Fetched, batches_of
 from pipeline.streaming.stage import Stage
 from pipeline.streaming.topics import recreated
-from pipeline.streaming.transport import Commit, Record
+from pipeline.streaming.transport import Commit
 
 _COMMIT_SECONDS = 1
-_LARGEST_RECORD_BYTES = MAX_MESSAGE_BYTES + 40_000
+_SLICE_MESSAGES = 2_000  # at a time, so that they stay in the processor's cache
+
+Packed = list[bytes | Bundle]
 
 
 @functools.lru_cache(maxsize=MAX_STREAMS)
@@ -41,12 +46,11 @@ class Router(Stage):
         self._uncommitted: set[TP] = set()
         self._commit_at = 0.0
 
-    async def work(self, fetched: dict[TP, list[Record]]) -> None:
-        if any(records[0].offset < self._routed_up_to[partition] for partition, records in fetched.items()):
+    async def work(self, fetched: dict[TP, list[Fetched]]) -> None:
+        if any(batches[0].first < self._routed_up_to[partition] for partition, batches in fetched.items()):
             raise recreated(self._context.cluster.events)
-        bundles = self._by_home(fetched)
-        await asyncio.gather(*(self._forward(home, bundle) for home, bundle in bundles.items()))
-        self._routed_up_to |= {partition: records[-1].offset + 1 for partition, records in fetched.items()}
+        await asyncio.gather(*(self._forward(home, pieces) for home, pieces in self._by_home(fetched).items()))
+        self._routed_up_to |= {partition: batches[-1].offset + 1 for partition, batches in fetched.items()}
         self._uncommitted.update(fetched)
 
     async def tick(self) -> None:
@@ -58,38 +62,44 @@ class Router(Stage):
         await self.saving.wait()
         await self._commit()
 
-    def _by_home(self, fetched: dict[TP, list[Record]]) -> dict[int, Bundle]:
-        bundles: dict[int, Bundle] = {}
-        met: set[str] = set()
+    def _by_home(self, fetched: dict[TP, list[Fetched]]) -> dict[int, Packed]:
+        packed: defaultdict[int, Packed] = defaultdict(list)
+        earlier: set[str] = set()
         spread = False  # whether some stream comes from several partitions
-        for source, records in fetched.items():
-            bundle = Bundle.of(source, self._topic_id, records)
-            streams = self._streams_of(bundle.messages)
-            homes = {stream: home_of(stream[:MAX_NAME_LENGTH], self._homes) for stream in set(streams)}
-            spread = spread or not met.isdisjoint(homes)
-            met.update(homes)
-            if len(set(homes.values())) == 1:
-                pieces = {homes[streams[0]]: bundle}
-            else:
-                rows = rows_by([homes[stream] for stream in streams])
-                pieces = {home: bundle.take(rows[home]) for home in rows}
-            for home, piece in pieces.items():
-                if bundles.setdefault(home, piece) is not piece:
-                    bundles[home].extend(piece)
-        return {home: bundle.in_time_order() for home, bundle in bundles.items()} if spread else bundles
+        for source, batches in fetched.items():
+            records, own = chain.from_iterable(batches), set[str]()
+            while some := list(islice(records, _SLICE_MESSAGES)):
+                bundle = Bundle.of(source, self._topic_id, some)
+                streams = self._streams_of(bundle.messages)
+                homes = {stream: home_of(stream[:MAX_NAME_LENGTH], self._homes) for stream in set(streams)}
+                own.update(homes)
+                if len(set(homes.values())) == 1:
+                    packed[homes[streams[0]]] += bundle.packed()
+                    continue
+                for home, rows in rows_by([homes[stream] for stream in streams]).items():
+                    packed[home] += bundle.take(rows).packed()
+            spread = spread or not earlier.isdisjoint(own)
+            earlier |= own
+        return {home: _in_time_order(pieces) for home, pieces in packed.items()} if spread else packed
 
-    async def _forward(self, home: int, bundle: Bundle) -> None:
+    async def _forward(self, home: int, pieces: Packed) -> None:
         records = []
-        for piece, data in bundle.packed():
-            if len(data) <= _LARGEST_RECORD_BYTES:
-                records.append(data)
+        for piece in pieces:
+            if isinstance(piece, bytes):
+                records.append(piece)
             else:
                 refusal = too_large(len(piece.keys[0] or b"") + len(piece.messages[0]))
                 await self._context.send_dead_letters(home, piece, [Rejected(0, refusal.reason, str(refusal))])
-        await self._context.producer.deliver(self._context.cluster.by_stream, home, [None] * len(records), records)
+        batches = batches_of([None] * len(records), records)
+        await self._context.producer.deliver(self._context.cluster.by_stream, home, batches)
 
     async def _commit(self) -> None:
         commits = {partition: Commit(self._routed_up_to[partition], self._topic_id) for partition in self._uncommitted}
         self._uncommitted = set()
         if commits and not await self._context.consumer.commit_now(commits):
             self._uncommitted.update(commits)
+
+
+def _in_time_order(pieces: Packed) -> Packed:
+    bundles = [Bundle.unpack(piece) if isinstance(piece, bytes) else piece for piece in pieces]
+    return list(Bundle.joined(bundles).in_time_order().packed())

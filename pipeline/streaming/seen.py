@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from pipeline.engine.batch import rows_by
+import numpy as np
+
 from pipeline.streaming.bundles import Bundle
 
 
@@ -28,14 +29,18 @@ class Seen:
 
     def take_new(self, bundle: Bundle) -> tuple[Bundle, set[str]]:
         """Remember the bundle. Return it without its repeats and, if it may have had any, its streams."""
-        rows = rows_by(bundle.partitions)
-        origins = {partition: f"{bundle.topic_id}/{partition}" for partition in rows}
-        reached = {origins[partition]: bundle.offsets[own[-1]] for partition, own in rows.items()}
-        seen = {}
-        if any(bundle.offsets[own[0]] <= self._highest.get(origins[at], -1) for at, own in rows.items()):
+        partitions, offsets = bundle.places["partition"], bundle.places["offset"]
+        origins = {
+            partition: f"{bundle.topic_id}/{partition}" for partition in np.bincount(partitions).nonzero()[0].tolist()
+        }
+        reached, seen, repeats = {}, {}, False
+        for partition, origin in origins.items():
+            own = offsets[partitions == partition]
+            reached[origin], repeats = int(own[-1]), repeats or own[0] <= self._highest.get(origin, -1)
+        if repeats:
             streams = self._streams_of(bundle.messages)
             seen = {stream: self.of(stream) for stream in set(streams)}
-            places = enumerate(zip(streams, bundle.partitions, bundle.offsets, strict=True))
+            places = enumerate(zip(streams, partitions.tolist(), offsets.tolist(), strict=True))
             new = [row for row, (stream, at, offset) in places if offset > seen[stream].get(origins[at], -1)]
             bundle = bundle.take(new)
         _raise_to(self._since_recovery, reached)

@@ -11,9 +11,10 @@ from faust.types import TP
 
 from pipeline.streaming.context import Context
 from pipeline.streaming.lane import Lane
+from pipeline.streaming.records import Fetched
 from pipeline.streaming.router import Router
 from pipeline.streaming.stage import STUCK_SECONDS, Stage
-from pipeline.streaming.transport import Commit, Record
+from pipeline.streaming.transport import Commit
 
 log = logging.getLogger("priorflow")
 
@@ -23,7 +24,7 @@ _TICK_SECONDS = 0.25
 class Fetch(NamedTuple):
     """One event for the Faust agent: all that one request to Kafka brought."""
 
-    records: dict[TP, list[Record]]
+    records: dict[TP, list[Fetched]]
     stages: dict[TP, Stage]
     taken: asyncio.Event
 
@@ -87,7 +88,7 @@ class Session:
             await asyncio.sleep(_TICK_SECONDS)
         router = Router(self._context, {partition: offsets[partition] for partition in self._inputs}, self._room.set)
         self._stages = {**self._lanes, **dict.fromkeys(self._inputs, router)}
-        await self._context.consumer.read_only(offsets)
+        self._context.consumer.read_only(offsets)
         for cause, count in resets.items():
             log.warning("%d streams were saved by a different set-up: %s", count, cause)
         numbers = [partition.partition for partition in self._homes]
@@ -120,7 +121,7 @@ class Session:
             table.keep_only(numbers)
             bounds = await context.consumer.bounds([table.changelog(number) for number in numbers])
             starts = {at: max(first, table.unread_from(at.partition)) for at, (first, _) in bounds.items()}
-            await context.consumer.read_only(starts)
+            context.consumer.read_only(starts)
             while unread := [at for at, (_, end) in bounds.items() if context.consumer.progress(at)[0] < end]:
                 for changelog, records in (await context.consumer.fetch(unread, 0.1)).items():
                     table.absorb(changelog.partition, records)
@@ -146,7 +147,7 @@ class Session:
             lags: Counter[int] = Counter()
             for partition, stage in self._stages.items():
                 stage.wake()
-                waiting = self._context.consumer.progress(partition)[1] + len(stage.inbox.get(partition, ()))
+                waiting = self._context.consumer.progress(partition)[1] + stage.waiting(partition)
                 lane = self._lanes.get(partition)
                 lags[partition.partition] += round(waiting * lane.messages_per_record) if lane else waiting
             self._context.job.monitor.set_lag(lags)

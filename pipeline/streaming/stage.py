@@ -8,7 +8,7 @@ from typing import Any
 
 from faust.types import TP
 
-from pipeline.streaming.transport import Record
+from pipeline.streaming.records import Fetched
 
 STUCK_SECONDS = 60
 
@@ -39,16 +39,19 @@ class Errand:
 
 class Stage(abc.ABC):
     def __init__(self, on_room: Callable[[], None]) -> None:
-        self.inbox: dict[TP, list[Record]] = {}
+        self.inbox: dict[TP, list[Fetched]] = {}
         self.due = time.monotonic() + STUCK_SECONDS  # by when it must next show progress
         self.sending, self.saving = Errand(), Errand()
         self._on_room = on_room
         self._woken = asyncio.Event()
         self._finishing = False
 
-    def offer(self, partition: TP, records: list[Record]) -> None:
-        self.inbox.setdefault(partition, []).extend(records)
+    def offer(self, partition: TP, fetched: list[Fetched]) -> None:
+        self.inbox.setdefault(partition, []).extend(fetched)
         self._woken.set()
+
+    def waiting(self, partition: TP) -> int:
+        return sum(batch.offset + 1 - batch.first for batch in self.inbox.get(partition, ()))
 
     def wake(self) -> None:
         self._woken.set()
@@ -80,7 +83,7 @@ class Stage(abc.ABC):
             await self.tick()
 
     @abc.abstractmethod
-    async def work(self, fetched: dict[TP, list[Record]]) -> None: ...
+    async def work(self, fetched: dict[TP, list[Fetched]]) -> None: ...
 
     @abc.abstractmethod
     async def tick(self) -> None:

@@ -6,7 +6,8 @@ from typing import Any, cast
 import faust
 from faust.types import TP
 
-from pipeline.streaming.transport import BatchProducer, Record
+from pipeline.streaming.records import Fetched, batches_of, records_of
+from pipeline.streaming.transport import BatchProducer
 
 
 class BatchTable(faust.Table[int, dict[bytes, bytes]]):
@@ -25,14 +26,14 @@ class BatchTable(faust.Table[int, dict[bytes, bytes]]):
     def unread_from(self, partition: int) -> int:
         return self._read_up_to.get(partition, 0)
 
-    def absorb(self, partition: int, records: Sequence[Record]) -> None:
-        self._apply(partition, {record.key or b"": record.value for record in records})
-        self._read_up_to[partition] = records[-1].offset + 1
+    def absorb(self, partition: int, fetched: Sequence[Fetched]) -> None:
+        self._apply(partition, {record.key or b"": record.value for record in records_of(fetched)})
+        self._read_up_to[partition] = fetched[-1].offset + 1
 
     async def write(self, partition: int, changes: Mapping[bytes, bytes | None]) -> None:
         """Set or, with None, delete records: in Kafka first, and then here."""
         producer = cast(BatchProducer, self.app.producer)
-        offsets = await producer.deliver(*self.changelog(partition), list(changes), list(changes.values()))
+        offsets = await producer.deliver(*self.changelog(partition), batches_of(list(changes), list(changes.values())))
         self._apply(partition, changes)
         if changes and offsets.start == self.unread_from(partition) and len(offsets) == len(changes):
             self._read_up_to[partition] = offsets.stop  # nobody else wrote in between

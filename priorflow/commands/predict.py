@@ -35,12 +35,12 @@ def predict(source: "Source", model: "Model | None", out: Path, settings: Settin
     with replacing(out) as file:
         for chunk in source.chunks():
             outcome = engine.process(chunk.messages)
-            file.write(b"\n".join([*outcome.predictions, b""]))
+            file.write(outcome.json_lines)
             for row, _, detail in outcome.rejected:
                 line = chunk.lines[row] if chunk.lines else messages + row + 1
                 click.echo(printable(f"{source.name}, line {line}: {detail}"), err=True)
             messages += len(chunk.messages)
-            predictions += len(outcome.predictions)
+            predictions += sum(len(answer.rows) for answer in outcome.answers)
             rejected += len(outcome.rejected)
         if rejected and not predictions:  # most likely the wrong file or model, so an earlier output stays
             raise PriorflowError(f"{rejected:,} of {messages:,} messages could not be used, and no event is left")

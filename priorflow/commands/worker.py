@@ -36,14 +36,13 @@ def worker(
     log = logging.getLogger("priorflow")
     log.setLevel(logging.INFO)
 
-    engine = Engine(settings, model, fields)  # refuses bad settings before any topic is made
+    Engine(settings, model, fields)  # refuses bad settings before any topic is made
     monitor = Monitor()
     server = serve(monitor, http_host, http_port)
     try:
         topics = Topics(cluster)
         topics.ensure_all()
         log.info("reading %s; charts at http://%s:%d/", cluster.events, http_host, server.port)
-        engine.load_compiled_code()
         run(Job(settings, model, fields, topics, monitor))
     finally:
         server.close()

@@ -1,0 +1,40 @@
+import json
+
+import msgspec
+import numpy as np
+import pytest
+
+from pipeline.engine.encoding import encode_predictions
+from pipeline.messages import Message, Prediction
+from pipeline.priors.trackers import Tracked
+
+
+def test_predictions_read_back_as_what_was_written():
+    rng = np.random.default_rng(0)
+    powers = 10.0 ** -np.arange(98)
+    edges = np.concatenate(
+        [[0, 1e-300], powers, powers[:-1] * (1 - 1e-12), powers[:-1] * (1 - 6e-12), powers[:-1] * (1 - 1e-16)]
+    )
+    shares = np.concatenate([edges, rng.random(3000), 10 ** rng.uniform(-97, 0, 3000)])
+    shares = np.resize(shares, (len(shares) // 3 + 1, 3))
+    classes, ids = ('a"\n\\', "é\x00", "long" * 60), ["line\nbreak", 7, None, 1.5, "\u2028"]
+    events = [Message(ids[n % 5], f"s\n{n}", [None, n + 0.25][n % 2]) for n in range(len(shares))]
+    chosen, unadjusted = rng.integers(3, size=(2, len(events)))
+    text = encode_predictions(
+        events,
+        [event.stream for event in events],
+        np.arange(len(events)),
+        Tracked(shares, shares[::-1].copy(), chosen),
+        unadjusted,
+        classes,
+        "m\n1",
+    )
+    for n, (line, event) in enumerate(zip(np.split(*text)[:-1], events, strict=True)):
+        probabilities, prior = (
+            pytest.approx(dict(zip(classes, row, strict=True)), rel=1e-10, abs=1e-200)
+            for row in (shares[n], shares[-1 - n])
+        )
+        expected = Prediction(
+            event.id, event.stream, event.time, classes[chosen[n]], probabilities, prior, classes[unadjusted[n]], "m\n1"
+        )
+        assert json.loads(line.tobytes()) | {"reason": None} == msgspec.structs.asdict(expected)
