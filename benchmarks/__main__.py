@@ -8,12 +8,14 @@ from pathlib import Path
 from benchmarks.bench import Bench
 from benchmarks.commands import commands, startup
 from benchmarks.latency import latency
+from benchmarks.python_api import python
 from benchmarks.recovery import recovery
 from benchmarks.throughput import growth, peers, text, workers
 from pipeline.streaming.local_kafka import temporary_kafka
 
 SECTIONS = {
-    section.__name__: section for section in (peers, latency, text, growth, workers, recovery, startup, commands)
+    section.__name__: section
+    for section in (peers, latency, text, growth, workers, recovery, startup, commands, python)
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -1,12 +1,11 @@
 """The wire format: what a message may hold, and how its many spellings become one."""
 
-import contextlib
 import re
 import reprlib
 import unicodedata
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -22,11 +21,11 @@ Input = str | list[Cell] | dict[str, Cell]
 DEFAULT_STREAM = "default"
 REASONS = ("json", "schema", "time", "scores", "class", "input", "limit")
 
-_MILLISECONDS_FROM = 1e11  # as seconds the year 5138; as milliseconds, 1973
+MILLISECONDS_FROM = 1e11  # as seconds the year 5138; as milliseconds, 1973
 _EARLIEST_SECONDS = -1e10
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 _JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-_PARSE_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+PARSE_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 class BadMessage(PriorflowError):
@@ -121,8 +120,8 @@ def unix_seconds(value: str | float) -> float:
             moment = datetime.fromisoformat(value.strip())
             return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
         number = float(value)
-        seconds = number / 1000 if number >= _MILLISECONDS_FROM else number
-        if _EARLIEST_SECONDS < seconds < _MILLISECONDS_FROM:
+        seconds = number / 1000 if number >= MILLISECONDS_FROM else number
+        if _EARLIEST_SECONDS < seconds < MILLISECONDS_FROM:
             return seconds
     except (ValueError, OverflowError):
         pass
@@ -142,12 +141,12 @@ def decoder(fields: Fields, classes: tuple[str, ...] = ()) -> Callable[[bytes], 
             message: Any = parse(raw)
         except msgspec.ValidationError as error:
             raise BadMessage("schema", str(error)[:300]) from None
-        except _PARSE_ERRORS as error:
+        except PARSE_ERRORS as error:
             raise BadMessage("json", _describe_broken(raw, error)) from None
         stream, time, scores = message.stream, message.time, message.scores
         if type(stream) is not str or not stream:
             message.stream = _stream_name(stream)
-        if time is not None and (type(time) is not float or not 0.0 < time < _MILLISECONDS_FROM):
+        if time is not None and (type(time) is not float or not 0.0 < time < MILLISECONDS_FROM):
             message.time = None if time == "" else unix_seconds(time)
         if message.label is not None:
             message.label = class_name(message.label)
@@ -166,35 +165,6 @@ def decoder(fields: Fields, classes: tuple[str, ...] = ()) -> Callable[[bytes], 
     return decode
 
 
-def usual_decoder(fields: Fields, classes: tuple[str, ...]) -> Callable[[Sequence[bytes]], list[Message] | None]:
-    """Return a shortcut for batches that score just these classes and need no respelling. For others it gives None."""
-    keys = {f"column{column}": name for column, name in enumerate(classes)}
-    # A Struct's keys cannot hold what JSON escapes.
-    if not keys or not fields.flat or any(msgspec.json.encode(name)[1:-1] != name.encode() for name in classes):
-        return lambda batch: None
-    parts: list[Any] = [
-        ("id", Annotated[str, msgspec.Meta(max_length=MAX_ID_LENGTH)] | int | None, None),
-        ("stream", Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME_LENGTH)], DEFAULT_STREAM),
-        ("time", Annotated[float, msgspec.Meta(gt=0, lt=_MILLISECONDS_FROM)] | None, None),
-        ("label", Literal[classes] | None, None),
-        ("scores", msgspec.defstruct("Row", [(key, float) for key in keys], bases=(ScoreRow,), rename=keys)),
-        ("features", None, None),
-        ("text", None, None),
-    ]
-    # With no other fields there can be no nesting.
-    parse: Callable[[bytes], Any] = parser(
-        fields, msgspec.defstruct("Usual", parts, bases=(Message,), forbid_unknown_fields=True, kw_only=True)
-    )
-
-    def decode_usual(batch: Sequence[bytes]) -> list[Message] | None:
-        with contextlib.suppress(*_PARSE_ERRORS):
-            if max(map(len, batch), default=0) <= MAX_MESSAGE_BYTES:
-                return list(map(parse, batch))
-        return None
-
-    return decode_usual
-
-
 class _Address(msgspec.Struct, gc=False):
     stream: str | int | None = None
 
@@ -206,13 +176,13 @@ def stream_reader(fields: Fields) -> Callable[[Sequence[bytes]], list[str]]:
     def stream_of(raw: bytes) -> str:
         try:
             return _stream_name(parse(raw).stream)
-        except _PARSE_ERRORS:
+        except PARSE_ERRORS:
             return DEFAULT_STREAM
 
     def streams_of(batch: Sequence[bytes]) -> list[str]:
         try:
             streams: list[Any] = [address.stream for address in map(parse, batch)]
-        except _PARSE_ERRORS:
+        except PARSE_ERRORS:
             return list(map(stream_of, batch))
         plain = all(type(stream) is str and stream for stream in set(streams))
         return streams if plain else list(map(_stream_name, streams))

@@ -17,12 +17,13 @@ from pipeline.engine.predictor import Predictor
 from pipeline.engine.report import StreamReport
 from pipeline.engine.scoring import as_bad_input, input_of, score
 from pipeline.engine.stream import Stream
+from pipeline.engine.usual import usual_decoder
 from pipeline.engine.warmup import WARM_UP_MODEL, WarmUp
 from pipeline.engine.work import Share, Work
 from pipeline.errors import PriorflowError
 from pipeline.fields import Fields
 from pipeline.limits import MAX_STREAMS
-from pipeline.messages import BadMessage, Message, class_names, decoder, usual_decoder
+from pipeline.messages import BadMessage, Message, class_names, decoder
 from pipeline.settings import Settings
 
 if TYPE_CHECKING:

@@ -89,9 +89,9 @@ class Stream:
             return f"no model was given: the first {WARM_UP_EVENTS} events pass unadjusted, and set the training prior"
         if self.predictor is None:
             return "waiting for labelled examples"
+        notices, model = [], self.predictor.model
         if estimate.trust < RETRAIN_BELOW_TRUST:
-            return "retrain: a change of priors does not explain this stream, so the adjustment has faded"
-        model = self.predictor.model
+            notices.append("retrain: a change of priors does not explain this stream, so the adjustment has faded")
         if unseen := [model.classes[column] for column in model.calibration.unseen]:
-            return f"the model's holdout had no example of {reprlib.repr(unseen)}, so those classes are not tracked"
-        return None
+            notices.append(f"the holdout had no example of {reprlib.repr(unseen)}, so those classes are not tracked")
+        return "; ".join(notices) or None

@@ -89,6 +89,31 @@ def test_bad_messages_harm_neither_their_batch_nor_the_state(model):
     assert {name: dirty.save(name) for name in dirty.streams} == {"s0": clean.save("s0")}
 
 
+def test_a_message_fares_the_same_alone_as_beside_an_odd_one(model):
+    """Alone, a usual message takes the decoder's shortcut."""
+    rng, raw = random.Random(2), lines(scored(1500, streams=2, labelled=0.2))
+    pieces = [b'""', b"null", b"-", b"000", b" ", b'"label":"",', b'"text":"a",', b'"x":1,', b"n" * 1100, b"e9"]
+    for row, line in enumerate(raw):
+        at = rng.choice([rng.randrange(len(line)), 1, line.index(b'"time": ') + 8, line.index(b'"stream": ') + 10])
+        raw[row] = line[:at] + rng.choice(pieces) + line[at + rng.choice([0, 4, 10]) :]
+    alone, together = Engine(Settings(), model), Engine(Settings(), model).process([b"odd", *raw])
+    outcomes = [alone.process([line]) for line in raw]
+    assert [line for outcome in outcomes for line in outcome.predictions] == together.predictions
+    assert [item.detail for outcome in outcomes for item in outcome.rejected] == [
+        item.detail for item in together.rejected[1:]
+    ]
+    assert len(together.predictions) > 100
+
+
+def test_a_class_that_the_holdout_lacks_is_named_and_not_tracked():
+    holdout = scored(600, labelled=1, prior=(0.5, 0.5, 0))
+    engine = Engine(Settings(), fit_model(map(decode, lines(holdout))))
+    engine.process(lines(scored(2000, prior=(0.1, 0.1, 0.8))))
+    (report,) = engine.reports()
+    assert "no example of ['bus']" in report.notice
+    assert report.prior["bus"] <= 1.01 * report.training_prior["bus"]
+
+
 def test_fuzzed_messages_that_are_refused_leave_no_trace(model):
     rng, raw = random.Random(1), mixed_streams()
     pieces = [b'"', b"null", b"-", b"e308", b"0", b'"label":"car",', b'"features":[1],', b'"time":1e9,', b"{}", b"\xc3"]

@@ -115,6 +115,22 @@ def compact(site):
         wait_until(compacted, what=f"the compaction of {topic}")
 
 
+@pytest.mark.skipif(not LONG, reason="takes over two minutes; `make chaos` runs it")
+def test_an_idle_worker_is_healthy_and_one_cut_off_from_kafka_is_not(tmp_path):
+    with contextlib.closing(Site(tmp_path, [])) as site:
+        site.join()
+        site.settle()
+        (worker,) = site.workers
+        time.sleep(75)
+        assert worker.get("/healthz")[0] == 200
+        site.broker.send_signal(signal.SIGSTOP)
+        wait_until(lambda: worker.get("/healthz")[0] == 503, 90)
+        site.broker.send_signal(signal.SIGCONT)
+        wait_until(lambda: worker.get("/readyz")[0] == 200)
+        produce(site.address, f"{PREFIX}.events", scored(5))
+        worker.wait_until_handled(5)
+
+
 def test_through_faults_and_compaction_the_output_is_what_predict_gives(tmp_path):
     needs("java")
     needs("mvn")
