@@ -8,6 +8,7 @@ import signal
 import time
 from collections import Counter
 
+import pytest
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from pipeline.streaming import local_kafka
