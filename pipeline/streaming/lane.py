@@ -39,7 +39,8 @@ _TRAINING_SECONDS = 900
 _QUIET_SECONDS = 2
 # The engine takes a fetch in slices: small enough for the processor's cache, yet with several events for each stream.
 _SLICE_MESSAGES, _SLICE_MESSAGES_PER_STREAM = 2_000, 80
-_MESSAGES_PER_SENDING = 6_000
+_MOST_SLICE_SCORES = 80_000  # messages times classes, which bounds the memory for their predictions
+_BYTES_PER_SENDING = 1_500_000
 
 
 @dataclass
@@ -103,7 +104,7 @@ class Lane(Stage):
     async def work(self, fetched: dict[TP, list[Fetched]]) -> None:
         outputs = _Outputs()
         for bundle in self._slices(fetched[self._partition]):
-            if outputs.used >= _MESSAGES_PER_SENDING:
+            if sum(batch.size for batch in outputs.predictions) >= _BYTES_PER_SENDING:
                 await self._hand_over(outputs)
                 outputs = _Outputs()
             if len(bundle.values) >= _SLICE_MESSAGES // 2:
@@ -132,6 +133,8 @@ class Lane(Stage):
     def _slices(self, fetched: list[Fetched]) -> Iterator[Bundle]:
         """Yield the messages that are new to their streams."""
         size = max(_SLICE_MESSAGES, _SLICE_MESSAGES_PER_STREAM * len(self.engine.streams))
+        if model := self._context.job.model:
+            size = min(size, _MOST_SLICE_SCORES // len(model.classes))
         waiting: list[Bundle] = []
         count = 0
         for record in records_of(fetched):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from faust.types import TP
 
+from pipeline.errors import PriorflowError
 from pipeline.streaming.context import Context
 from pipeline.streaming.lane import Lane
 from pipeline.streaming.records import Fetched
@@ -103,12 +104,17 @@ class Session:
         consumer, known = self._context.consumer, self._context.job.topics.known
         commits = await consumer.commits(partitions)
         starts = {}
-        for partition, (first, _) in (await consumer.bounds(partitions)).items():
+        for partition, (first, end) in (await consumer.bounds(partitions)).items():
             topic_id = known[partition.topic].id
             offset, committed_id, epoch = commits.get(partition, Commit(first))
             if committed_id not in ("", topic_id):
                 log.warning("%s was recreated; reading partition %d from its beginning", *partition)
                 offset = first
+            elif offset > end:  # new messages would take offsets that count as seen
+                raise PriorflowError(
+                    f"{partition.topic} partition {partition.partition} ends at {end}, but was read up to {offset}: "
+                    "Kafka has lost records, so start afresh under a new --prefix"
+                )
             elif offset < first:
                 log.error("Kafka deleted %d unread records of %s partition %d", first - offset, *partition)
             starts[partition] = Commit(max(offset, first), topic_id, epoch)
