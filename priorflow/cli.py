@@ -1,6 +1,8 @@
 """The `priorflow` command."""
 
 import importlib
+import signal
+import sys
 
 import click
 
@@ -22,12 +24,16 @@ class Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> object:
+        # SIGTERM unwinds as Ctrl-C does, so that no draft file or child process is left behind.
+        before = signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly on it
         except (PriorflowError, OSError) as error:
             raise click.ClickException(printable(str(error))) from error
+        finally:
+            signal.signal(signal.SIGTERM, before)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

@@ -29,6 +29,21 @@ def as_classes(classes: ArrayLike | None, count: int) -> Classes:
     return names
 
 
+def named_shares(prior: Any, classes: ArrayLike | None) -> Any:
+    """Turn a pandas Series, such as `y.value_counts()`, into a dict. Its order need not be that of the columns."""
+    if not hasattr(prior, "to_dict"):
+        return prior
+    shares = prior.to_dict()
+    if classes is not None:
+        return shares if shares.keys() <= set(np.ravel(classes).tolist()) else prior
+    if list(shares) != sorted(shares):
+        raise PriorflowError(
+            f"The training prior has the order {reprlib.repr(list(shares))}, which may not be that of the scores' "
+            "columns. Name the columns with `classes`."
+        )
+    return shares
+
+
 def as_scores(scores: ArrayLike, classes: Classes | None) -> Floats:
     """A data frame whose columns are named after the classes may have them in any order."""
     values = as_floats(scores, "scores")

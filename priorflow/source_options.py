@@ -159,8 +159,15 @@ def say(notice: str) -> None:
     click.echo(printable(notice), err=True)
 
 
+class _Kinds(click.Choice):  # type: ignore[type-arg]
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value not in self.choices and Path(value).is_file():
+            self.fail(f"to read a file, put the word `file` before it: file {printable(value)}", param, ctx)
+        return super().convert(value, param, ctx)
+
+
 def _kind_argument(default: str | None) -> dict[str, Any]:
-    return {"type": click.Choice(list(_OPTIONS_OF))} | ({"default": default} if default else {})
+    return {"type": _Kinds(list(_OPTIONS_OF))} | ({"default": default} if default else {})
 
 
 def _add(options: dict[str, Any]) -> Decorator:
@@ -252,6 +259,7 @@ def _file_source(path: Path, fields: Fields, given: dict[str, Any], arguments: d
         classifier.check if classifier else None,
         functools.cache(say),  # once, however often the file is read
         stop_at if given.get("strict") else refuse,
+        model.calibration.fitted if model else False,
     )
     yield file_source(path, reading)
     if refused:

@@ -13,7 +13,7 @@ from pipeline.errors import PriorflowError
 from pipeline.priors.calibration import Calibration, assume_calibrated, checked_scores, fit_calibration
 from pipeline.priors.trackers import Tracked, make_tracker
 from pipeline.settings import Settings
-from priorflow.conversions import as_classes, as_columns, as_floats, as_scores, as_seconds
+from priorflow.conversions import as_classes, as_columns, as_floats, as_scores, as_seconds, named_shares
 
 
 class Adjusted(NamedTuple):
@@ -49,6 +49,7 @@ class PriorTracker:
         forgetting: float = Settings.forgetting,
         window: int | None = None,
     ) -> None:
+        training_prior = named_shares(training_prior, classes)
         if isinstance(training_prior, Mapping):
             classes = list(training_prior) if classes is None else classes
             training_prior = [training_prior.get(name, 0.0) for name in np.ravel(classes).tolist()]
@@ -74,13 +75,23 @@ class PriorTracker:
         `classes` names the columns. Left out, they are a data frame's column names if those hold the labels, or
         else the sorted labels, as in scikit-learn. `options` are the constructor's.
         """
-        columns = checked_scores(as_floats(scores, "scores")).shape[1]
+        values = as_floats(scores, "scores")
+        if values.ndim == 1:
+            raise PriorflowError(
+                "The scores need a column for each class. For one probability p, give np.c_[1 - p, p]."
+            )
+        columns = checked_scores(values).shape[1]
         if classes is None:
             present, headers = np.unique(np.asarray(labels)), list(getattr(scores, "columns", ()))
             if headers and set(present.tolist()) <= set(headers):
                 classes = headers
             elif len(present) == columns:
                 classes = present
+            elif 0 not in present.tolist():  # then the labels need not be column numbers
+                raise PriorflowError(
+                    f"The labels have {len(present)} classes and the scores {columns} columns. "
+                    "Name the columns with `classes`."
+                )
         names = as_classes(classes, columns)
         return cls(fit_calibration(as_scores(scores, names), as_columns(labels, names)), classes=names, **options)
 
@@ -95,6 +106,10 @@ class PriorTracker:
     def learn(self, scores: ArrayLike, labels: ArrayLike, times: ArrayLike | None = None) -> None:
         """Learn from labelled rows. For late labels, give the classifier's own scores and the events' own times."""
         self._run(as_scores(scores, self.classes), times, as_columns(labels, self.classes))
+
+    def __repr__(self) -> str:
+        prior = dict(zip(self.classes.tolist(), self.prior.round(3).tolist(), strict=True))
+        return f"<PriorTracker: prior {prior}, trust {self.trust:.2f}>"
 
     def copy(self) -> Self:
         """Return a tracker at the same point of the stream, which moves on by itself."""

@@ -1,14 +1,17 @@
 """A source's labelled examples, as many as fit in memory."""
 
 import random
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from statistics import fmean
 
 from pipeline.errors import PriorflowError
-from pipeline.messages import BadMessage, Message, decode
+from pipeline.messages import BadMessage, Message, class_name, decode
 from producers.source import Source
 
 MAX_EXAMPLES = 500_000
 MAX_EXAMPLE_BYTES = 100_000_000
+_ENOUGH_TO_JUDGE = 5_000
 
 
 def read_examples(source: Source, say: Callable[[str], None]) -> tuple[list[int], list[Message]]:
@@ -33,3 +36,14 @@ def read_examples(source: Source, say: Callable[[str], None]) -> tuple[list[int]
     if len(kept) < found:
         say(f"Using a random {len(kept):,} of the {found:,} examples, to keep memory bounded.")
     return [line for line, _, _ in kept], [message for _, _, message in kept]
+
+
+def point_away_from_labels(examples: Sequence[Message]) -> bool:
+    """Whether classes score lower on their own examples than on the others, as when their names are swapped."""
+    own: dict[str | None, list[float]] = defaultdict(list)
+    other: dict[str | None, list[float]] = defaultdict(list)
+    for example in random.Random(0).sample(examples, min(len(examples), _ENOUGH_TO_JUDGE)):
+        for spelling, score in example.scores_by_name.items():
+            name = class_name(spelling)
+            (own if name == example.label else other)[name].append(score)
+    return sum(fmean(own[name]) - fmean(other[name]) for name in own if name in other) < 0

@@ -57,12 +57,14 @@ def fit(
     classifier. Examples with features or text give a calibrated classifier.
     """
     from pipeline.engine.fitting import BadExample, fit_model
-    from producers.examples import read_examples
+    from producers.examples import point_away_from_labels, read_examples
 
     lines, examples = read_examples(source, say)
-    if classifier and examples and examples[0].scores is not None:
+    if not examples:
+        raise PriorflowError(f"{source.name} has no labelled rows; if it has labels, name them with --label-field")
+    if classifier and examples[0].scores is not None:
         raise PriorflowError("the examples carry scores; leave out --classifier, or ignore them with --scores-field ''")
-    if load_pipeline and examples:  # one that was fitted on an array learns its columns' names and order from these
+    if load_pipeline:  # one that was fitted on an array learns its columns' names and order from these
         pipeline = load_pipeline(example=examples[0].input)
     try:
         model = fit_model(examples, classifier or "logistic", pipeline)
@@ -71,6 +73,11 @@ def fit(
     model.save(out)
 
     if unseen := [model.classes[column] for column in model.calibration.unseen]:
-        say(f"Warning: no example is of the classes {unseen}, so they are not calibrated; add some and fit again.")
+        say(f"Warning: no example is of the classes {unseen}, so they are not tracked; add some and fit again.")
+    if not model.classifier and point_away_from_labels(examples):
+        say(
+            "Warning: the scores are worse than chance; check that --classes names them in their order. "
+            "One probability is that of the second name."
+        )
     made = "your pipeline's calibration" if pipeline else "a classifier" if model.classifier else "a calibration"
     say(f"Wrote {made} for {len(model.classes)} classes, from {len(examples):,} examples, to {out}.")

@@ -6,14 +6,35 @@ from typing import TYPE_CHECKING
 import click
 
 from pipeline.atomic import replacing
-from pipeline.errors import PriorflowError, printable
+from pipeline.errors import PriorflowError
 from pipeline.settings import Settings
 from priorflow.options import NEW_FILE, model_options, option, settings_options
-from priorflow.source_options import file_options
+from priorflow.source_options import file_options, say
 
 if TYPE_CHECKING:
     from pipeline.engine.model import Model
     from producers.source import Source
+
+_MOST_REPEATS_SHOWN = 10
+
+
+class _Refusals:
+    """Names each refused line, but only counts the rest of a long run with one cause, as from a wrong option."""
+
+    def __init__(self, file: str) -> None:
+        self._file, self._cause, self._repeats, self._last_line = file, "", 0, 0
+
+    def add(self, line: int, cause: str) -> None:
+        if cause != self._cause:
+            self.end_run()
+        self._cause, self._repeats, self._last_line = cause, self._repeats + 1, line
+        if self._repeats <= _MOST_REPEATS_SHOWN:
+            say(f"{self._file}, line {line}: {cause}")
+
+    def end_run(self) -> None:
+        if (more := self._repeats - _MOST_REPEATS_SHOWN) > 0:
+            say(f"{self._file}: the same for {more:,} more, up to line {self._last_line}")
+        self._repeats = 0
 
 
 @click.command()
@@ -32,25 +53,26 @@ def predict(source: "Source", model: "Model | None", out: Path, settings: Settin
     engine = Engine(settings, model)
     tune_for_batches()
     messages = predictions = rejected = 0
+    refusals = _Refusals(source.name)
     with replacing(out) as file:
         for chunk in source.chunks():
             outcome = engine.process(chunk.messages)
             file.write(outcome.json_lines)
             for row, _, detail in outcome.rejected:
-                line = chunk.lines[row] if chunk.lines else messages + row + 1
-                click.echo(printable(f"{source.name}, line {line}: {detail}"), err=True)
+                refusals.add(chunk.lines[row] if chunk.lines else messages + row + 1, detail)
             messages += len(chunk.messages)
             predictions += sum(len(answer.rows) for answer in outcome.answers)
             rejected += len(outcome.rejected)
+        refusals.end_run()
         if rejected and not predictions:  # most likely the wrong file or model, so an earlier output stays
             raise PriorflowError(f"{rejected:,} of {messages:,} messages could not be used, and no event is left")
     if messages and not predictions:
-        click.echo("Every message has a label, so none gets a prediction; try --labels hide.", err=True)
+        say("Every message has a label, so none gets a prediction; try --labels hide.")
     streams_with: dict[str, list[str]] = {}
     for report in engine.reports():
         if report.notice:
             streams_with.setdefault(report.notice, []).append(report.stream)
     for notice, (first, *others) in streams_with.items():
-        click.echo(printable(f"Stream {first}{f' and {len(others):,} more' if others else ''}: {notice}"), err=True)
+        say(f"Stream {first}{f' and {len(others):,} more' if others else ''}: {notice}")
     if rejected:
         raise PriorflowError(f"{rejected:,} of {messages:,} messages could not be used; the others were")

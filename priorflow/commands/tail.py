@@ -1,5 +1,6 @@
 """`priorflow tail`."""
 
+import select
 import sys
 
 import click
@@ -7,6 +8,8 @@ import click
 from pipeline.cluster import Cluster
 from pipeline.errors import printable
 from priorflow.options import AT_LEAST_ONE, cluster_options, option
+
+_CLASSES_SHOWN = 6
 
 
 @click.command()
@@ -28,16 +31,41 @@ def tail(show: str, from_start: bool, count: int | None, cluster: Cluster) -> No
     topic = {"predictions": cluster.predictions, "priors": cluster.priors, "dead-letters": cluster.dead_letters}[show]
     remaining = count or sys.maxsize
     with follow(cluster, topic, from_start) as read:
-        while remaining:
+        if sys.stderr.isatty():
+            click.echo(f"Following {topic}; Ctrl-C ends.", err=True)
+        while remaining and not _reader_has_gone():
             records = read(0.5)[:remaining]
             remaining -= len(records)
             lines = [
                 dead_letter_json(record) if show == "dead-letters" else record.value() or b"" for record in records
             ]
             if sys.stdout.isatty():
-                lines = [printable(_summary(line)).replace("\n", "\\n").encode() for line in lines]
+                summary = _prior_summary if show == "priors" else _summary
+                lines = [printable(summary(line)).replace("\n", "\\n").encode() for line in lines]
             sys.stdout.buffer.write(b"\n".join([*lines, b""]))
             sys.stdout.buffer.flush()
+
+
+def _reader_has_gone() -> bool:
+    """A quiet topic gives nothing to write, so a pipe that `head` has closed would never be seen to break."""
+    watch = select.poll()
+    watch.register(sys.stdout, select.POLLERR | select.POLLHUP)
+    return any(events & (select.POLLERR | select.POLLHUP) for _, events in watch.poll(0))
+
+
+def _prior_summary(line: bytes) -> str:
+    import msgspec
+
+    from pipeline.engine.report import StreamReport
+
+    try:
+        report = msgspec.json.decode(line, type=StreamReport)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return line.decode(errors="replace")
+    commonest = sorted(report.prior.items(), key=lambda item: -item[1])[:_CLASSES_SHOWN]
+    shares = " ".join(f"{name}={share:.2f}" for name, share in commonest)
+    state = f"trust={report.trust:.2f}  {shares}  {report.notice or ''}"
+    return f"{report.stream:<12} {report.events:>11,} events  {state}".rstrip()
 
 
 def _summary(line: bytes) -> str:

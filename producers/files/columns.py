@@ -29,9 +29,11 @@ USUAL_NAMES = {
 }
 _PROSE_NAMES = ("body", "content", "message", "review", "comment", "tweet", "sentence", "document")
 _SCORE_PREFIX = re.compile(r"(?:p|prob|proba|probability|probabilities|scores?|pred)[\s._:(\[-]+(.+?)[)\]]?", re.I)
+_NUMBERED_SCORE = re.compile(r"(?:p|prob|proba|score|pred)(\d+)", re.IGNORECASE)
 _ID_ENDING = re.compile(r".*(?:[\s._-][iI][dD]|[a-z]I[dD])")
 _LABEL_WORD = re.compile(r"label|target|class", re.IGNORECASE)
 _LOOKED_AT = 500  # rows
+_SHORTEST_COUNT = 30  # rows
 
 
 @dataclass
@@ -142,6 +144,7 @@ class Columns:
             self._offer("scores", self._scores())
         if not roles.label and self._given["label"] is None:
             self._guess_label()
+        self._offer("id", self._running_number())
         if not (roles.scores or roles.features or roles.text):
             self._offer("features", [c for c in self._named(["features"]) if self._mostly(c, _is_packed)][:1])
         if not (roles.scores or roles.features):
@@ -171,6 +174,19 @@ class Columns:
         named = self.headed and (not self.names[0] or _ID_ENDING.fullmatch(self.names[0]))
         return [0] if named and 0 in self.free() and len(set(map(str, first))) == len(first) else []
 
+    def _running_number(self) -> list[int]:
+        """A first column that counts up. As a feature it would outgrow all that a classifier was trained on."""
+        free, reading = self.free(), self._reading
+        wanted_by_model = reading.model_check and not reading.model_features
+        alone = free == [0] and not (self.roles.scores or self.roles.features or self.roles.text)
+        if not self.headed or 0 not in free or wanted_by_model or alone:
+            return []
+        numbers = self.values(0)
+        if len(numbers) < _SHORTEST_COUNT or not all(isinstance(n, int | float) and n % 1 == 0 for n in numbers):
+            return []
+        rising = all(earlier < later for earlier, later in itertools.pairwise(numbers))
+        return [0] if rising and numbers[-1] - numbers[0] < 2 * len(numbers) else []
+
     def _time(self) -> list[int]:
         dated = [column for column in self.free() if self._mostly(column, times.is_date)]
         named = self._named(USUAL_NAMES["time"])
@@ -190,6 +206,9 @@ class Columns:
     def _class_of(self, column: int) -> str:
         name = cells.label(self.names[column]) or self.names[column]
         prefixed = _SCORE_PREFIX.fullmatch(name)
+        numbered = _NUMBERED_SCORE.fullmatch(name)
+        if numbered and numbered[1] in self._classes and name not in self._classes:
+            return numbered[1]
         spellings = {known.lower(): known for known in self._classes}
         if prefixed and name.lower() not in spellings:
             name = cells.label(prefixed[1]) or prefixed[1]

@@ -35,10 +35,24 @@ def holds_messages(sample: list[dict[str, Any]], reading: Reading) -> bool:
     if any("," in path for path in paths):
         return False
     keys = {key for found in sample for key in found}
+    if any(path not in keys and _has(found, path) for path in paths for found in sample):  # a table has no nesting
+        return True
     unnamed_label = reading.needs_labels and reading.fields.label_field is None and "label" not in keys
     if unnamed_label and any(key.lower() in USUAL_LABELS for key in keys):
         return False
     return not keys or any(path in keys or path.split(".")[0] in keys for path in paths)
+
+
+def note_missing_fields(sample: list[dict[str, Any]], name: str, reading: Reading) -> None:
+    """A mistyped name would otherwise pass for a field that these messages happen to lack."""
+    for part, path in reading.fields.paths.items():
+        if sample and getattr(reading.fields, f"{part}_field") and not any(_has(found, path) for found in sample):
+            reading.say(f"{name}: --{part}-field names {path!r}, which none of its first lines has.")
+
+
+def _has(found: Any, path: str) -> bool:
+    step, _, rest = path.partition(".")
+    return isinstance(found, dict) and (path in found or (bool(rest) and _has(found.get(step), rest)))
 
 
 def raw_chunks(blocks: Iterable[Lines]) -> Iterator[Chunk]:

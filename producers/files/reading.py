@@ -36,6 +36,7 @@ class Reading:
     model_check: Callable[[Any], None] | None = None  # raises on input that the model's classifier cannot take
     say: Callable[[str], None] = lambda notice: None  # is told each choice made for the user
     refuse: Callable[[int, str], None] = stop_at
+    model_names_scores: bool = False  # the order of its classes is that of unnamed scores
 
 
 class Rows(NamedTuple):

@@ -63,6 +63,7 @@ def _chunks(path: Path, reading: Reading) -> Iterator[Chunk]:
     elif json_lines.is_wire_format(reading.fields) and reading.labels in (None, "teach"):
         yield from json_lines.raw_chunks(blocks)
     else:
+        json_lines.note_missing_fields(sample, name, reading)
         yield from _labelled(json_lines.parsed(blocks, reading), reading.labels or "teach", reading)
 
 

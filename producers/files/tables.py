@@ -66,6 +66,10 @@ class _Converter:
             raise PriorflowError("no column is left for the label; name it with --label-field")
         if not (roles.scores or roles.features or roles.text):
             raise PriorflowError("no column is left for scores, features or text; name one, as with --text-field")
+        fields = reading.fields
+        meant = fields.features_field or fields.text_field or fields.scores_field == ""
+        if reading.model_classes and not (reading.model_check or roles.scores or meant):
+            raise PriorflowError("the model only calibrates scores, and none were found; name them with --scores-field")
         if any(isinstance(value, list | dict) for column in roles.label for value in columns.values(column)):
             raise PriorflowError(f"the label, {columns.shown(roles.label[0])}, holds lists; give each row one class")
         self._classes = columns.score_classes() if roles.scores else ()
@@ -91,8 +95,16 @@ class _Converter:
                     names += " (the last column, since --label-field names none)"
                 if part == "time" and self._in_days:
                     names += " (as a spreadsheet's day numbers)"
+                if part == "scores" and (positive := self._class_of_one_probability()):
+                    names += f" (the probability of {reprlib.repr(positive)})"
                 parts.append(f"{part} {names}")
         return "; ".join(parts if self._roles.label else [*parts, "no label (--label-field names one)"])
+
+    def _class_of_one_probability(self) -> str | None:
+        reading, scores = self._reading, self._roles.scores
+        classes = self._classes or (reading.model_classes if reading.model_names_scores else ())
+        plain = len(scores) == 1 and any(isinstance(value, int | float) for value in self.columns.values(scores[0]))
+        return classes[1] if plain and len(classes) == 2 else None
 
     def messages(self, batch: Rows) -> Batch:
         columns, roles, as_text = list(zip(*batch.cells, strict=True)), self._roles, self._table.as_text

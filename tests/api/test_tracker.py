@@ -112,3 +112,21 @@ priorflow.PriorAdjustedClassifier
 assert not {"faust", "aiokafka", "confluent_kafka"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_series_of_counts_is_matched_to_the_columns_by_name():
+    counts = pytest.importorskip("pandas").Series(["truck"] * 3 + ["car"]).value_counts()
+    assert PriorTracker(counts, classes=NAMES).training_prior == pytest.approx([0.25, 0.75])
+    assert "{'car': 0.25, 'truck': 0.75}" in repr(PriorTracker(counts.sort_index()))
+    with pytest.raises(PriorflowError, match="`classes`"):
+        PriorTracker(counts)
+
+
+def test_labels_that_may_not_be_column_numbers_need_classes(holdout):
+    with pytest.raises(PriorflowError, match="2 classes and the scores 3 columns"):
+        PriorTracker.from_holdout(np.c_[holdout[0], np.zeros(2000)], holdout[1] + 1)
+
+
+def test_a_holdout_of_single_probabilities_is_told_what_to_give(holdout):
+    with pytest.raises(PriorflowError, match="1 - p, p"):
+        PriorTracker.from_holdout(holdout[0][:, 1], holdout[1])
