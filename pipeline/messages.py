@@ -132,6 +132,8 @@ def decoder(fields: Fields, classes: tuple[str, ...] = ()) -> Callable[[bytes], 
     """Return a function from JSON to a Message. `classes` name unnamed scores where `fields` does not."""
     parse = parser(fields, WireMessage)
     names = fields.classes or classes
+    # However a model orders them, one probability is that of 1, true or yes.
+    backwards = not fields.classes and classes in (("1", "0"), ("true", "false"), ("yes", "no"))
 
     # This runs for every event, so the usual spellings pass through without a call.
     def decode(raw: bytes) -> Message:
@@ -152,12 +154,13 @@ def decoder(fields: Fields, classes: tuple[str, ...] = ()) -> Callable[[bytes], 
             message.label = class_name(message.label)
         if type(scores) is not dict:
             if scores is not None:
-                message.scores = _named(scores, names)
+                message.scores = _named(scores, names[::-1] if backwards and type(scores) is float else names)
             elif message.text is None and message.features is None:
                 wanted = ", ".join(
                     fields.paths[part] for part in ("scores", "features", "text") if part in fields.paths
                 )
-                raise BadMessage("schema", f"it has none of the fields {wanted}; a late label must repeat its event")
+                hint = "" if message.label is None else "; a late label must repeat its event"
+                raise BadMessage("schema", f"it has none of the fields {wanted}{hint}")
         if len(raw) > MAX_NAME_LENGTH:
             _check_names(message)
         return message  # type: ignore[no-any-return]

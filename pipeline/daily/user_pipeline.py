@@ -1,9 +1,10 @@
 """Serve a user's own scikit-learn classifier or pipeline."""
 
+import contextlib
 import importlib
 import reprlib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -35,6 +36,7 @@ class UserPipeline:
         framed = hasattr(estimator, "feature_names_in_")
         own_names = saved.names if len(saved.names) == self._width else ()
         self.feature_names: tuple[str, ...] = tuple(estimator.feature_names_in_ if framed else own_names)
+        self._spellings = dict(_numeric_categories(estimator, list(self.feature_names))) if framed else {}
         # Threads would add up a forest's trees in any order.
         estimator.set_params(**{name: None for name in estimator.get_params() if name.split("__")[-1] == "n_jobs"})
         try:
@@ -80,6 +82,8 @@ class UserPipeline:
         if not self._pandas:
             return self._predict(table if any(isinstance(cell, str) for cell in table.flat) else table.astype(float))
         frame = self._pandas.DataFrame(table, columns=list(self.feature_names), dtype=object)
+        for column, spellings in self._spellings.items():
+            frame[column] = self._pandas.Series([spellings.get(cell, cell) for cell in frame[column]], dtype=object)
         try:
             return self._predict(frame.infer_objects())
         except (TypeError, ValueError):  # a column of text that is empty in this block was taken for numbers
@@ -95,3 +99,20 @@ class UserPipeline:
             return np.asarray(self._estimator.predict_proba(table), float)
         margins = np.asarray(self._estimator.decision_function(table), float)
         return class_scores(margins.reshape(len(margins), -1), len(self.classes))
+
+
+def _numeric_categories(step: Any, columns: list[str]) -> Iterator[tuple[str, dict[Cell, str]]]:
+    """Find encoders' categories such as the postcode '01234', which a CSV gives as the number 1234."""
+    for _, inner in getattr(step, "steps", ()):
+        yield from _numeric_categories(inner, columns)
+    for _, inner, own in getattr(step, "transformers_", ()):
+        if isinstance(own, list) and set(own) <= set(columns):
+            yield from _numeric_categories(inner, own)
+    if len(getattr(step, "categories_", ())) == len(columns):
+        for column, categories in zip(columns, getattr(step, "categories_", ()), strict=True):
+            spellings: dict[Cell, str] = {}
+            for category in (category for category in categories if isinstance(category, str)):
+                with contextlib.suppress(ValueError):
+                    spellings[float(category)] = category
+            if spellings:
+                yield column, spellings

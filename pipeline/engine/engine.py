@@ -47,7 +47,8 @@ class Engine:
         self._fixed = Predictor(settings, model) if model else None
         self._classifier = model.classifier if model else None
         self._fields = fields or Fields()
-        self._decode = decoder(self._fields, model.classes if model else ())
+        # The order in which a training prior was typed says nothing about the order of unnamed scores.
+        self._decode = decoder(self._fields, model.classes if model and model.calibration.fitted else ())
         self._decode_usual = usual_decoder(self._fields, model.classes if model and not model.classifier else ())
         self._has_room = has_room or (lambda: len(self.streams) < MAX_STREAMS)
         self._around_training = around_training

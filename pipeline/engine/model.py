@@ -57,7 +57,8 @@ class Model:
     @classmethod
     def from_bytes(cls, data: bytes, origin: str, trusted: Sequence[str] = ()) -> Self:
         if not data.startswith(_MAGIC):
-            raise PriorflowError(f"{origin} is not a priorflow model; make one with `priorflow fit`")
+            command = f"priorflow fit HOLDOUT --pipeline {origin}" if origin.endswith(".skops") else "priorflow fit"
+            raise PriorflowError(f"{origin} is not a priorflow model; make one with `{command}`")
         try:
             envelope = msgspec.msgpack.decode(data[len(_MAGIC) :], type=_Envelope)
             if envelope.version != MODEL_VERSION:

@@ -114,7 +114,12 @@ def _carried(messages: Sequence[Message], classes: tuple[str, ...]) -> tuple[Flo
 
 
 def _unknown_class(role: str, name: str | None, classes: tuple[str, ...]) -> BadMessage:
-    return BadMessage("class", f"the {role} {name!r} is not among the model's classes {reprlib.repr(list(classes))}")
+    hint = (
+        "; name a list of scores, or one probability, with --classes" if (role, name) == ("scored class", "0") else ""
+    )
+    return BadMessage(
+        "class", f"the {role} {name!r} is not among the model's classes {reprlib.repr(list(classes))}{hint}"
+    )
 
 
 def _describe_unusable(message: Message, classifier: "Classifier | None") -> BadMessage:

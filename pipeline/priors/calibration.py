@@ -77,7 +77,10 @@ def fit_calibration(scores: Floats, labels: Ints, weights: Floats | None = None)
     if np.count_nonzero(examples) < 2:
         raise PriorflowError("The holdout has fewer than two classes. Give labelled examples of at least two.")
 
-    slopes, biases = fit_link(scores, labels, weights)
+    # A class without examples keeps the classifier's own scores: the fit would learn never to predict it.
+    seen, biases = examples > 0, np.zeros(classes)
+    among_seen = scores if seen.all() else np.ascontiguousarray(np.maximum(scores[:, seen], np.finfo(float).tiny))
+    slopes, biases[seen] = fit_link(among_seen, np.maximum(seen.cumsum() - 1, 0)[labels], weights)
     calibrated = _normalised(_linked(scores, slopes, np.exp(biases)))
     memberships = calibrated * weights[:, None]
     # The mean calibrated score, unlike the labels' shares, is the exact prior at which EM rests on the holdout.

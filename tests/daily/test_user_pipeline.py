@@ -121,3 +121,13 @@ def test_another_release_of_scikit_learn_is_named(saved, monkeypatch):
         path = saved(LogisticRegression().fit(NUMBERS, LABELS))
     with pytest.raises(PriorflowError, match=r"scikit-learn==1\.5\.0"):
         load_sklearn(path)
+
+
+def test_categories_made_of_digits_are_found_when_they_come_as_numbers(saved):
+    frame = pd.DataFrame({"zip": np.array(["01234", "98765", "none"])[LABELS], "size": NUMBERS[:, 5]})
+    encoder = make_pipeline(SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore"))
+    pipeline = make_pipeline(make_column_transformer((encoder, ["zip"]), remainder="passthrough"), LogisticRegression())
+    served = load_sklearn(saved(pipeline.fit(frame, LABELS)))
+    scores = served.scores([{"zip": code, "size": 0.0} for code in (1234.0, "98765", "none")])
+    assert scores.argmax(axis=1).tolist() == [0, 1, 2]
+    assert scores.max(axis=1).min() > 0.9

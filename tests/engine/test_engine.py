@@ -144,8 +144,18 @@ def test_rounded_reordered_and_top_k_scores_are_ordinary(model):
 
 def test_class_names_that_need_escaping_stay_text():
     names = ['a"b', "<script>\\\n x"]
-    (row,) = predictions([{"scores": [0.9, 0.1]}], Model.from_training_prior(dict.fromkeys(names, 1)))
+    (row,) = predictions(
+        [{"scores": dict(zip(names, [0.9, 0.1], strict=True))}], Model.from_training_prior(dict.fromkeys(names, 1))
+    )
     assert (list(row["probabilities"]), row["label"]) == (names, names[0])
+
+
+def test_the_order_in_which_classes_were_named_never_flips_one_probability():
+    holdout = [{"scores": {"1": p, "0": 1 - p}, "label": int(p > 0.5)} for p in np.linspace(0.01, 0.99, 50).tolist()]
+    for model in (Model.from_training_prior({"1": 1, "0": 9}), fit_model(map(decode, lines(holdout)))):
+        assert predictions([{"scores": 0.03}], model)[0]["label"] == "0"
+    outcome = Engine(Settings(), Model.from_training_prior({"fraud": 1, "ok": 9})).process([b'{"scores": 0.03}'])
+    assert "with --classes" in outcome.rejected[0].detail
 
 
 def test_scores_without_a_model_do_not_lose_a_rare_class():
@@ -218,11 +228,11 @@ def test_examples_outlast_a_spell_with_a_given_classifier():
 
 def test_the_report_counts_labels_and_the_last_finished_days_f1():
     day = 86_400
-    labelled = [("a", 0.1), ("a", 0.9), ("b", 0.9), ("b", 0.9)]
+    labelled = [(0, 0.1), (0, 0.9), (1, 0.9), (1, 0.9)]
     messages = [{"time": day, "scores": p, "label": label} for label, p in labelled] + [
         {"time": 2 * day, "scores": 0.5}
     ]
-    engine = Engine(Settings(tracker="none"), Model.from_training_prior({"a": 1, "b": 1}))
+    engine = Engine(Settings(tracker="none"), Model.from_training_prior({"0": 1, "1": 1}))
     engine.process(lines(messages))
     (report,) = engine.reports()
     assert (report.events, report.labels, report.unadjusted_correct, report.labels_today) == (1, 4, 3, 0)

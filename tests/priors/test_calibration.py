@@ -74,6 +74,12 @@ def test_a_holdout_without_errors_claims_no_certainty():
     assert 0.9 < tracked.probabilities[0, 0] < 0.9999
 
 
+def test_a_class_missing_from_the_holdout_is_still_predicted_where_the_classifier_is_sure_of_it(rng):
+    calibration = fit_calibration(*draw(rng, steady([1, 1, 0], 2000)))
+    scores, labels = draw(rng, steady([1, 1, 1], 3000))
+    assert np.mean(Stream(calibration).run(scores).chosen == labels) > np.mean(scores.argmax(axis=1) == labels) - 0.02
+
+
 def test_a_class_missing_from_the_holdout_is_named_and_gains_no_share(rng):
     scores, labels = draw(rng, steady([1, 1], 500))
     calibration = fit_calibration(np.c_[scores, np.zeros(500)], labels)
