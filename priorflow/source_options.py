@@ -26,7 +26,7 @@ from priorflow.options import (
 from producers.choices import DRIFTS, LABEL_USES, NEWS_DRIFTS, Pace, Sampling, Spelling, Traffic
 
 if TYPE_CHECKING:
-    from producers.source import Source
+    from producers.source import Chunk, Source
 
 Choices = TypeVar("Choices")
 
@@ -261,7 +261,17 @@ def _file_source(path: Path, fields: Fields, given: dict[str, Any], arguments: d
         stop_at if given.get("strict") else refuse,
         model.calibration.fitted if model else False,
     )
-    yield file_source(path, reading)
+    source = file_source(path, reading)
+
+    def chunks() -> Iterator["Chunk"]:
+        used = False
+        for chunk in source.chunks():
+            used = used or bool(chunk.messages)
+            yield chunk
+        if refused and not used:  # raised within the command, so that an earlier output stays
+            raise PriorflowError(f"no line of {source.name} could be read")
+
+    yield dataclasses.replace(source, chunks=chunks)
     if refused:
         lines = "1 line" if refused == 1 else f"{refused:,} lines"
         raise PriorflowError(f"{lines} could not be read and had to be left out; the last is line {last_refused}")

@@ -65,7 +65,10 @@ class _Converter:
         if reading.needs_labels and not roles.label:
             raise PriorflowError("no column is left for the label; name it with --label-field")
         if not (roles.scores or roles.features or roles.text):
-            raise PriorflowError("no column is left for scores, features or text; name one, as with --text-field")
+            raise PriorflowError(
+                "no column is left for scores, features or text; name one with --scores-field, --features-field or "
+                "--text-field, with dots for a nested field of JSON"
+            )
         fields = reading.fields
         meant = fields.features_field or fields.text_field or fields.scores_field == ""
         if reading.model_classes and not (reading.model_check or roles.scores or meant):

@@ -81,6 +81,13 @@ def test_one_cause_is_not_repeated_for_every_line():
     assert len(said) == 13 and "490 more, up to line 500" in said[10] and "line 501" in said[11]
 
 
+@pytest.mark.parametrize("command", ["predict", "replay file"])
+def test_a_file_with_no_readable_line_leaves_an_earlier_output_alone(command, folder):
+    (folder / "out").write_text("good")
+    result = invoke(*command.split(), "risks.jsonl", "--scores-field", "out.q", "--out", "out", fails=True)
+    assert "no line of risks.jsonl" in result.stderr and (folder / "out").read_text() == "good"
+
+
 def test_a_file_in_place_of_the_source_gets_the_right_spelling():
     assert "file risks.csv" in invoke("evaluate", "risks.csv", fails=True).stderr
 
