@@ -1,6 +1,7 @@
 """What the parts of a worker share, and the outputs that they write."""
 
 import asyncio
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -20,6 +21,8 @@ from pipeline.streaming.records import batches_of
 from pipeline.streaming.tables import BatchTable
 from pipeline.streaming.topics import Topics
 from pipeline.streaming.transport import BatchConsumer, BatchProducer
+
+log = logging.getLogger("priorflow")
 
 _HEADROOM_BYTES = 10_000
 _TURNS_PER_REQUEST = 12
@@ -41,6 +44,7 @@ class Context:
     producer: BatchProducer
     priors_table: BatchTable
     daily_table: BatchTable
+    _reasons_logged: set[str] = field(default_factory=set)
     _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @property
@@ -78,6 +82,9 @@ class Context:
         )
         for reason, count in Counter(item.reason for item in rejected).items():
             self.job.monitor.dead_letter(reason, count)
+            if reason not in self._reasons_logged:  # the detail would quote the message
+                self._reasons_logged.add(reason)
+                log.warning("a message was refused (%s); see `priorflow tail --show dead-letters`", reason)
 
     def _place(self, topic: str, partition: int) -> tuple[str, int]:
         return topic, partition % self.job.topics.known[topic].partitions

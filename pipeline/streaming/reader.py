@@ -1,10 +1,11 @@
 """Following a topic without joining a consumer group."""
 
 import contextlib
+import time
 from collections.abc import Callable, Iterator
 
 import msgspec
-from confluent_kafka import OFFSET_BEGINNING, Consumer, Message, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Message, TopicPartition
 
 from pipeline.cluster import Cluster
 from pipeline.errors import PriorflowError
@@ -46,9 +47,18 @@ def follow(cluster: Cluster, topic: str, from_start: bool) -> Iterator[Read]:
         ]
         if not from_start:
             for partition in partitions:
-                partition.offset = consumer.get_watermark_offsets(partition, CONNECT_SECONDS)[1]
+                partition.offset = _end_of(consumer, partition)
         consumer.assign(partitions)
         yield read
+
+
+def _end_of(consumer: Consumer, partition: TopicPartition) -> int:
+    deadline = time.monotonic() + CONNECT_SECONDS
+    while time.monotonic() < deadline:
+        with contextlib.suppress(KafkaException):  # a new topic's leader needs a moment
+            return consumer.get_watermark_offsets(partition, CONNECT_SECONDS)[1]
+        time.sleep(0.1)
+    return consumer.get_watermark_offsets(partition, CONNECT_SECONDS)[1]
 
 
 def dead_letter_json(record: Message) -> bytes:

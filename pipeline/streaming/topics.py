@@ -49,6 +49,10 @@ class Topics:
         if missing := [name for name in names if name not in self._metadata.topics]:
             self._create(missing)
             log.info("created the topics %s", ", ".join(missing))
+            if self.cluster.input_topic in missing:
+                log.warning(
+                    "--input-topic %s did not exist, and is empty; is it spelt right?", self.cluster.input_topic
+                )
         deadline = time.monotonic() + 4 * CONNECT_SECONDS
         with explained(f"cannot use the topics {', '.join(names)}"):
             while gone := [name for name, topic in self._describe(names).items() if topic is None]:

@@ -3,8 +3,6 @@
 import contextlib
 import dataclasses
 import secrets
-import signal
-import sys
 from typing import TYPE_CHECKING
 
 import click
@@ -61,7 +59,6 @@ def demo(
     from priorflow.worker_process import worker_process
     from producers.replay import replay
 
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that the children end too
     if model is None and source.holdout:
         _say("Fitting a model on the holdout (the first run also compiles the tracker)")
         model = fit_model(map(decode, source.holdout()))

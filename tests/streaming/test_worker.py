@@ -95,6 +95,8 @@ def test_dead_letters_keep_their_key_bytes_and_place(kafka, prefix, options, mod
     with Worker(kafka, prefix, *options) as worker:
         assert wait_for(kafka, f"{prefix}.predictions", 4) == predictions(good, model)
         wait_until(lambda: worker.metric("priorflow_dead_letters_total") == len(bad))
+        assert worker.log.count("a message was refused (json)") == 1
+        assert "broken" not in worker.log
     letters = sorted(consume(kafka, f"{prefix}.dead-letters"), key=lambda letter: dict(letter.headers())["offset"])
     headers = [{name: value.decode() for name, value in letter.headers()} for letter in letters]
     assert [(letter.key(), letter.value()) for letter in letters[:-1]] == [(b"\x00key", value) for value in bad[:-1]]
