@@ -12,7 +12,7 @@ from benchmarks.bench import Bench, print_table, scored
 from pipeline.streaming.reader import follow
 
 RATE = 5_000
-_WARM_SECONDS, _SECONDS = 5, 20
+_WARM_SECONDS, _SECONDS = 4, 12
 
 
 class Latency(NamedTuple):

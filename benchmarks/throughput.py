@@ -20,6 +20,7 @@ from pipeline.streaming.reader import follow
 
 EVENTS = 1_000_000
 _PATIENCE_SECONDS = 600
+_CHECKPOINT_SECONDS = 3.5  # by when an idle worker has saved its state, which takes memory too
 
 
 class Cost(NamedTuple):
@@ -61,6 +62,8 @@ def measure(cluster: Cluster, processes: Sequence[psutil.Process], events: int) 
             ids.update(msgspec.json.decode(record.value(), type=_Identified).id for record in records)
     if len(ids) < events:
         raise SystemExit(f"{len(ids):,} of {events:,} events have an output")
+    time.sleep(max(now[1] + _CHECKPOINT_SECONDS - time.perf_counter(), 0))
+    peak = max(peak, *(process.memory_info().rss for process in processes))
     count, seconds, cpu = (end - start for start, end in zip(first, now, strict=True))
     return Cost(count / seconds, cpu / count * 1e6, peak / 1e6)
 
@@ -79,7 +82,11 @@ def peers(bench: Bench) -> None:
             with bench.topic(scored(EVENTS, streams=streams)) as source:
                 ours = cost_of(bench, "priorflow", source, EVENTS)
                 yield [f"{streams:,}", "priorflow", *ours.cells, ""]
-                for peer, events in (("Quix Streams", EVENTS), ("bare loop", EVENTS), ("usual Faust agent", 30_000)):
+                for peer, events in (
+                    ("Quix Streams", EVENTS // 2),
+                    ("bare loop", EVENTS),
+                    ("usual Faust agent", 30_000),
+                ):
                     theirs = cost_of(bench, peer, source, events)
                     yield [f"{streams:,}", peer, *theirs.cells, f"{ours.rate / theirs.rate:.2f}"]
 

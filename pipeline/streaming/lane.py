@@ -39,7 +39,7 @@ _TRAINING_SECONDS = 900
 _QUIET_SECONDS = 2
 # The engine takes a fetch in slices: small enough for the processor's cache, yet with several events for each stream.
 _SLICE_MESSAGES, _SLICE_MESSAGES_PER_STREAM = 2_000, 80
-_MOST_SLICE_SCORES = 80_000  # messages times classes, which bounds the memory for their predictions
+_MOST_SLICE_SCORES = 40_000  # messages times classes, which bounds the memory for their predictions
 _BYTES_PER_SENDING = 1_500_000
 
 
