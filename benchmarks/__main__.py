@@ -10,7 +10,7 @@ from benchmarks.commands import commands, startup
 from benchmarks.latency import latency
 from benchmarks.python_api import python
 from benchmarks.recovery import recovery
-from benchmarks.throughput import growth, peers, text, workers
+from benchmarks.throughput import growth, peers, text, warm_broker, workers
 from pipeline.streaming.local_kafka import temporary_kafka
 
 SECTIONS = {
@@ -32,5 +32,7 @@ with (
     tempfile.TemporaryDirectory() as folder,
 ):
     bench = Bench(broker, Path(folder), arguments.repeats, arguments.reuters and arguments.reuters.resolve())
+    if not arguments.broker:
+        warm_broker(bench)
     for name in arguments.sections or SECTIONS:
         SECTIONS[name](bench)

@@ -76,6 +76,13 @@ def cost_of(bench: Bench, system: str, source: Cluster, events: int, classes: in
     return bench.medians(once)
 
 
+def warm_broker(bench: Bench) -> None:
+    """A new JVM spends its first gigabytes compiling, which would count against whichever system ran first."""
+    with bench.topic(scored(EVENTS)) as source:
+        for system in ("priorflow", "bare loop"):
+            cost_of(bench, system, source, EVENTS)
+
+
 def peers(bench: Bench) -> None:
     def rows() -> Iterator[list[str]]:
         for streams in (1, 1_000):

@@ -54,7 +54,7 @@ def add_lines(batches: list[FramedBatch], lines: Bytes, ends: Ints, keys: Sequen
     joined, key_starts = np.frombuffer(b"".join(keys), np.uint8), np.cumsum([0, *map(len, keys)])
     done, around = 0, _FRAME_BYTES + max(map(len, keys))
     while done < len(ends):
-        if done or not batches or batches[-1].size > BATCH_BYTES // 2:
+        if done or not batches or batches[-1].size > BATCH_BYTES * 0.9:
             batches.append(FramedBatch())
         batch = batches[-1]
         out = np.empty(len(lines) + around * (len(ends) - done), np.uint8)

@@ -41,6 +41,7 @@ _QUIET_SECONDS = 2
 _SLICE_MESSAGES, _SLICE_MESSAGES_PER_STREAM = 2_000, 80
 _MOST_SLICE_SCORES = 40_000  # messages times classes, which bounds the memory for their predictions
 _BYTES_PER_SENDING = 1_500_000
+_SENDINGS_AHEAD, _FEW_STREAMS = 4, 10
 
 
 @dataclass
@@ -171,8 +172,8 @@ class Lane(Stage):
         self._unreported |= known
 
     async def _hand_over(self, outputs: _Outputs) -> None:
-        if not self.sending.idle:
-            await self.sending.wait()
+        # A lone stream must not stand still for each delivery. With many, other lanes fill the wait.
+        await self.sending.room(_SENDINGS_AHEAD if len(self.engine.streams) < _FEW_STREAMS else 1)
         self.sending.start(self._send(outputs))
 
     async def _send(self, outputs: _Outputs) -> None:

@@ -141,7 +141,7 @@ class Session:
                 await self._room.wait()
                 continue
             # While some stage is full, look again soon: it may have room by then.
-            records = await self._context.consumer.fetch(wanted, 1 if len(wanted) == len(self._stages) else 0.005)
+            records = await self._context.consumer.fetch(wanted, 1 if len(wanted) == len(self._stages) else 0.001)
             if records:
                 fetch = Fetch(records, self._stages, asyncio.Event())
                 await self._to_agent(fetch)

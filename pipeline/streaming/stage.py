@@ -2,7 +2,9 @@
 
 import abc
 import asyncio
+import contextlib
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
@@ -14,27 +16,38 @@ STUCK_SECONDS = 60
 
 
 class Errand:
-    """One piece of background work at a time. Its failure is raised to whoever next asks after it."""
+    """Background work, done in order. After a failure nothing more is done, and whoever asks next is told."""
 
     def __init__(self) -> None:
-        self._task: asyncio.Task[None] | None = None
+        self._tasks: deque[asyncio.Task[None]] = deque()
 
     @property
     def idle(self) -> bool:
-        if self._task and self._task.done():
-            self._task.result()
-        return self._task is None or self._task.done()
+        while self._tasks and self._tasks[0].done():
+            self._tasks[0].result()
+            self._tasks.popleft()
+        return not self._tasks
 
     def start(self, work: Coroutine[Any, Any, None]) -> None:
-        self._task = asyncio.create_task(work)
+        async def after(earlier: asyncio.Task[None]) -> None:
+            with contextlib.closing(work):
+                await earlier
+                await work
+
+        self._tasks.append(asyncio.create_task(work if self.idle else after(self._tasks[-1])))
+
+    async def room(self, most: int) -> None:
+        """Wait until fewer than so many pieces of work are left."""
+        while not self.idle and len(self._tasks) >= most:
+            await asyncio.shield(self._tasks[0])
 
     def wait(self) -> Awaitable[None]:
-        """For the work that is under way now, and not for any that starts later."""
-        return asyncio.shield(self._task) if self._task else asyncio.create_task(asyncio.sleep(0))
+        """For the work that has been started, and not for any that starts later."""
+        return asyncio.shield(self._tasks[-1]) if self._tasks else asyncio.create_task(asyncio.sleep(0))
 
     def cancel(self) -> None:
-        if self._task:
-            self._task.cancel()
+        for task in self._tasks:
+            task.cancel()
 
 
 class Stage(abc.ABC):

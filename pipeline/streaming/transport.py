@@ -51,7 +51,7 @@ class _Unthreaded(driver.AIOKafkaConsumerThread):
         keep_fetches_packed()
         consumer = super()._create_worker_consumer(transport)
         consumer._isolation_level = "read_committed"
-        consumer._fetch_max_wait_ms = 50  # a partition that has become free waits this long for the next request
+        consumer._fetch_max_wait_ms = 20  # a partition that has become free waits this long for the next request
         consumer._fetch_max_bytes = 2 << 20
         return consumer
 
