@@ -53,8 +53,9 @@ def add_lines(batches: list[FramedBatch], lines: Bytes, ends: Ints, keys: Sequen
     """Add a record for each line, which ends at its `ends`; start new batches as the last one fills."""
     joined, key_starts = np.frombuffer(b"".join(keys), np.uint8), np.cumsum([0, *map(len, keys)])
     done, around = 0, _FRAME_BYTES + max(map(len, keys))
+    full = not batches
     while done < len(ends):
-        if done or not batches or batches[-1].size > BATCH_BYTES * 0.9:
+        if full:
             batches.append(FramedBatch())
         batch = batches[-1]
         out = np.empty(len(lines) + around * (len(ends) - done), np.uint8)
@@ -63,6 +64,7 @@ def add_lines(batches: list[FramedBatch], lines: Bytes, ends: Ints, keys: Sequen
         )
         batch.pieces.append(out[:size])
         batch.count, batch.size, done = batch.count + count, batch.size + size, done + count
+        full = True  # or nothing is left
 
 
 @compiled
