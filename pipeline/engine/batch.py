@@ -1,6 +1,5 @@
 """A batch of messages on its way through the engine."""
 
-import gc
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -63,15 +62,15 @@ class Batch:
     def __init__(
         self,
         raw: Sequence[bytes],
-        decoded: list[Message],
+        decoded: list[Message] | None,
         decode: Callable[[bytes], Message],
         default_times: Callable[[], list[float]] | None,
     ) -> None:
-        """`decoded` is as many of the messages as are decoded already."""
+        """Unless the messages come `decoded`, each is decoded or rejected here."""
         self.answers: list[Answer] = []
         self._rejected: list[Rejected] = []
-        self.messages = decoded
-        remaining = map(decode, raw[len(decoded) :])
+        self.messages = decoded or []
+        remaining = map(decode, raw)
         while len(self.messages) < len(raw):
             try:
                 self.messages.extend(remaining)  # keeps what came before a failure, and can go on after it
@@ -106,11 +105,3 @@ def rows_by(names: list[Name]) -> dict[Name, Rows]:
     for row, name in enumerate(names):
         rows[name].append(row)
     return dict(rows)
-
-
-def tune_for_batches() -> None:
-    """For a process that does nothing else: batches make many short-lived objects, and no cycles to look for."""
-    gc.freeze()
-    gc.set_threshold(200_000)
-    # Once glibc has freed a block this large it reuses smaller ones, and stops asking the system for fresh pages.
-    bytes(16 << 20)

@@ -32,18 +32,18 @@ class Lines(NamedTuple):
 def encode_predictions(
     events: Sequence[Message],
     streams: Sequence[str],
+    models: Sequence[str],
     owners: Ints,
     tracked: Tracked,
     unadjusted: Ints,
     classes: tuple[str, ...],
-    model: str,
 ) -> Lines:
-    """Event n belongs to `streams[owners[n]]`."""
-    layout, longest_row = _layout(classes, model)
-    names = _encode_lines(streams)
+    """Event n belongs to `streams[owners[n]]`, whose model is `models[owners[n]]`."""
+    layout, longest_row = _layout(classes)
+    names = _encode_lines([*streams, *models])
     own = _encode_lines([event.id for event in events]), _encode_lines([event.time for event in events])
     pieces = np.frombuffer(b"".join([layout, *own, names]), np.uint8)
-    out = np.empty(len(pieces) + len(events) * (longest_row + _longest_line(names)), np.uint8)
+    out = np.empty(len(pieces) + len(events) * (longest_row + 2 * _longest_line(names)), np.uint8)
     ends = _join(pieces, len(streams), owners, *tracked, unadjusted, out)
     return Lines(out[: ends.max(initial=0)], ends)
 
@@ -59,10 +59,10 @@ def _longest_line(text: bytes) -> int:
 
 
 @functools.lru_cache(maxsize=256)
-def _layout(classes: tuple[str, ...], model: str) -> tuple[bytes, int]:
+def _layout(classes: tuple[str, ...]) -> tuple[bytes, int]:
     """A line for each stretch between a prediction's values, then one for each class; and a bound on a row's size."""
     shares = dict.fromkeys(classes, _GAP)
-    blank = _encode_lines([Prediction(_GAP, _GAP, _GAP, _GAP, shares, shares, _GAP, model)])  # type: ignore[arg-type]
+    blank = _encode_lines([Prediction(_GAP, _GAP, _GAP, _GAP, shares, shares, _GAP, _GAP)])  # type: ignore[arg-type]
     names = _encode_lines(classes)
     return blank + names, len(blank) + 2 * _longest_line(names) + 2 * len(classes) * _LONGEST_SHARE
 
@@ -78,27 +78,29 @@ def _join(
     unadjusted: Ints,
     out: Bytes,
 ) -> Ints:
-    """`pieces` has a line for each stretch of the layout, each class, each id, each time and each stream."""
+    """`pieces` has a line for each stretch of the layout, each class, each id, each time, each stream and its model."""
     events, classes = probabilities.shape
-    gaps = 2 * classes + 5
+    gaps = 2 * classes + 6
     names = gaps + 1
     ids = names + classes
-    starts, line = np.zeros(ids + 2 * events + streams + 1, np.int64), 0
+    starts, line = np.zeros(ids + 2 * events + 2 * streams + 1, np.int64), 0
     for at in range(len(pieces)):
         if pieces[at] == _NEWLINE:
             line += 1
             starts[line] = at + 1
     ends, size = np.empty(events, np.int64), 0
     for event in range(events):
-        lines = ids + event, ids + 2 * events + owners[event], ids + events + event, names + chosen[event]
+        stream = ids + 2 * events + owners[event]
+        before = ids + event, stream, ids + events + event, names + chosen[event]  # the shares
+        after = names + unadjusted[event], stream + streams
         for gap in range(gaps):
             size = copy_bytes(pieces, starts[gap], starts[gap + 1] - 1, out, size)
-            column = gap - len(lines)
+            column = gap - len(before)
             if 0 <= column < 2 * classes:
                 share = probabilities[event, column] if column < classes else priors[event, column - classes]
                 size = _write_share(share, out, size)
             else:
-                line = lines[gap] if column < 0 else names + unadjusted[event]
+                line = before[gap] if column < 0 else after[column - 2 * classes]
                 size = copy_bytes(pieces, starts[line], starts[line + 1] - 1, out, size)
         ends[event] = size = copy_bytes(pieces, starts[gaps], starts[gaps + 1], out, size)
     return ends

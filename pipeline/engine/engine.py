@@ -18,8 +18,8 @@ from pipeline.engine.report import StreamReport
 from pipeline.engine.scoring import as_bad_input, input_of, score
 from pipeline.engine.stream import Stream
 from pipeline.engine.usual import usual_decoder
-from pipeline.engine.warmup import WARM_UP_MODEL, WarmUp
-from pipeline.engine.work import Share, Work
+from pipeline.engine.warmup import WarmUp
+from pipeline.engine.work import Share, answer
 from pipeline.errors import PriorflowError
 from pipeline.fields import Fields
 from pipeline.limits import MAX_STREAMS
@@ -57,30 +57,36 @@ class Engine:
         return self.apply(self.decode(raw))
 
     def decode(self, raw: Sequence[bytes], default_times: Callable[[], list[float]] | None = None) -> Batch:
-        return Batch(raw, self._decode_usual(raw) or [], self._decode, default_times)
+        return Batch(raw, self._decode_usual(raw), self._decode, default_times)
 
-    def may_train(self, batch: Batch) -> bool:
-        """False if the batch only needs tracking, which is quick."""
-        streams = map(self.streams.get, batch.rows_of)
-        return self._classifier is not None or not all(
-            stream and stream.predictor and not stream.learner for stream in streams
-        )
+    def may_be_slow(self, batch: Batch) -> bool:
+        """False if the batch only needs tracking."""
+        return not all(stream and stream.only_tracks for stream in map(self.streams.get, batch.rows_of))
 
     def apply(self, batch: Batch) -> Outcome:
-        on_fixed_model: list[Share] = []  # scored and written together, since streams can be many and short
+        shares: list[Share] = []
         for name, rows in batch.rows_of.items():
             stream = self.streams.get(name) or Stream(name)
             if not stream.settled and not (rows := self._settle(stream, batch, rows)):
                 continue
             if stream.learner:
                 self._learn(stream, stream.learner, batch, rows)
-            elif stream.warm_up:
-                self._warm_up(stream, stream.warm_up, batch, rows)
-            elif stream.predictor is self._fixed:
-                on_fixed_model.append((stream, rows))
             else:
-                self._predict(stream.predictor, batch, [(stream, rows)])
-        self._predict(self._fixed, batch, on_fixed_model)
+                shares.append((stream, rows))
+        return self.track(batch, shares)
+
+    def track(self, batch: Batch, shares: list[Share]) -> Outcome:
+        """Answer for settled streams that do not learn. They may be those of any engine with the same settings."""
+        while shares:
+            # Where a warm-up ends, the stream's later rows wait for its model.
+            cuts = [stream.warm_up.wanted if stream.warm_up else len(rows) for stream, rows in shares]
+            answer(batch, [(stream, rows[:cut]) for (stream, rows), cut in zip(shares, cuts, strict=True)])
+            for stream, _ in shares:
+                if stream.warm_up and not stream.warm_up.wanted:
+                    model = stream.warm_up.model()
+                    stream.warm_up, stream.kept[saving.ASSUMED_MODEL] = None, model.to_bytes()
+                    stream.switch_to(Predictor(self._settings, model))
+            shares = [(stream, rows[cut:]) for (stream, rows), cut in zip(shares, cuts, strict=True) if cut < len(rows)]
         return batch.outcome()
 
     def rehearse(self) -> Outcome:
@@ -144,27 +150,6 @@ class Engine:
         else:
             stream.warm_up = WarmUp(classes, np.empty((0, len(classes))))
 
-    def _predict(self, predictor: Predictor | None, batch: Batch, shares: list[Share]) -> None:
-        if (
-            predictor
-            and shares
-            and (work := Work.of(batch, shares, predictor.model.classes, predictor.model.classifier))
-        ):
-            tracked = predictor.track([stream.state for stream in work.streams], work.owners, work.scored)
-            batch.answers.append(work.conclude(tracked, predictor.model.name))
-
-    def _warm_up(self, stream: Stream, warm_up: WarmUp, batch: Batch, rows: Rows) -> None:
-        while rows and warm_up.wanted:
-            work = Work.of(batch, [(stream, rows[: warm_up.wanted])], warm_up.classes)
-            rows = rows[warm_up.wanted :]
-            if work:
-                batch.answers.append(work.conclude(warm_up.run(work.scored), WARM_UP_MODEL))
-        if not warm_up.wanted:
-            model = warm_up.model()
-            stream.warm_up, stream.kept[saving.ASSUMED_MODEL] = None, model.to_bytes()
-            stream.switch_to(Predictor(self._settings, model))
-            self._predict(stream.predictor, batch, [(stream, rows)] if rows else [])
-
     def _learn(self, stream: Stream, learner: "DailyLearner", batch: Batch, rows: Rows) -> None:
         """Predict up to each point where a training is due, train there, and go on with the new model."""
         waiting: list[int] = []
@@ -199,7 +184,7 @@ class Engine:
             # An example of a class that the model has yet to learn teaches the learner alone.
             known = {None, *stream.predictor.model.classes}
             rows = [row for row in rows if batch.messages[row].label in known]
-            self._predict(stream.predictor, batch, [(stream, rows)] if rows else [])
+            answer(batch, [(stream, rows)] if rows else [])
             return
         reason = (
             f"the stream has no model yet: it is trained at {self._settings.labels_per_day} labelled examples, "

@@ -1,14 +1,13 @@
-"""A model with its tracker: scored messages of many streams in, the tracker's answers out."""
+"""A model with its tracker, and how a stream's state passes from one such pair to the next."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from pipeline.arrays import Floats, Ints
+from pipeline.arrays import Floats
 from pipeline.engine.model import Model
-from pipeline.engine.scoring import Scored
 from pipeline.priors.calibration import assume_calibrated
-from pipeline.priors.trackers import Tracked, make_tracker
+from pipeline.priors.trackers import make_tracker
 from pipeline.settings import Settings
 
 
@@ -32,19 +31,3 @@ class Predictor:
         shares = np.maximum(prior, 1e-9)
         old = Predictor(Settings(tracker="none"), Model("", classes, assume_calibrated(shares / shares.sum())))
         return self.resume(old, old.tracker.start())
-
-    def track(self, states: Sequence[Floats], owners: Ints, scored: Scored) -> Tracked:
-        """Advance each state over its messages: message n belongs to `states[owners[n]]`."""
-        _, scores, times, labels = scored
-        if len(states) == 1:
-            return self.tracker.run(states[0], scores, times, labels)
-        order = np.argsort(owners.astype(np.min_scalar_type(len(states))), kind="stable")  # small types sort by radix
-        scores, times, labels = scores.take(order, axis=0), times[order], labels[order]
-        ends = np.bincount(owners, minlength=len(states)).cumsum().tolist()
-        pieces = [
-            self.tracker.run(state, scores[start:end], times[start:end], labels[start:end])
-            for state, start, end in zip(states, [0, *ends], ends, strict=False)
-        ]
-        back = np.empty_like(order)
-        back[order] = np.arange(len(order))
-        return Tracked(*(np.concatenate(parts).take(back, axis=0) for parts in zip(*pieces, strict=True)))

@@ -2,20 +2,21 @@
 
 import reprlib
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from pipeline.arrays import Floats
+from pipeline.arrays import Floats, Ints
 from pipeline.engine.model import Model
 from pipeline.engine.predictor import Predictor
 from pipeline.engine.report import ChangePoint, StreamReport
 from pipeline.engine.tally import Tally
 from pipeline.engine.warmup import WARM_UP_EVENTS, WARM_UP_MODEL, WarmUp
-from pipeline.priors.trackers import Estimate
+from pipeline.priors.trackers import Estimate, Tracked
 from pipeline.settings import Settings
 
 if TYPE_CHECKING:
+    from pipeline.daily.classifiers import Classifier
     from pipeline.daily.learners import DailyLearner
 
 RETRAIN_BELOW_TRUST = 0.5
@@ -35,6 +36,27 @@ class Stream:
     def settled(self) -> bool:
         """Whether a first usable message has decided how the stream is predicted."""
         return self.predictor is not None or self.learner is not None or self.warm_up is not None
+
+    @property
+    def only_tracks(self) -> bool:
+        """Whether its messages bring their own scores, so that nothing slow is ever done for it."""
+        return not (self.learner or self.predictor.model.classifier) if self.predictor else self.warm_up is not None
+
+    @property
+    def scoring(self) -> tuple[tuple[str, ...], "Classifier | None"]:
+        """Its classes, and what scores them. Streams that agree on both can be scored together."""
+        if self.predictor:
+            return self.predictor.model.classes, self.predictor.model.classifier
+        return self.warm_up.classes if self.warm_up else (), None
+
+    @property
+    def model_name(self) -> str:
+        return self.predictor.model.name if self.predictor else WARM_UP_MODEL
+
+    def track(self, scores: Floats, times: Floats, labels: Ints) -> Tracked:
+        if self.predictor:
+            return self.predictor.tracker.run(self.state, scores, times, labels)
+        return cast(WarmUp, self.warm_up).run(scores, labels)
 
     def switch_to(self, predictor: Predictor) -> None:
         self.state = predictor.resume(self.predictor, self.state) if self.predictor else predictor.tracker.start()

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.arrays import Floats
+from pipeline.arrays import Floats, Ints
 from pipeline.engine.model import Model
-from pipeline.engine.scoring import Scored
 from pipeline.priors.calibration import assume_calibrated
 from pipeline.priors.trackers import Tracked
 
@@ -32,8 +31,8 @@ class WarmUp:
         mean: Floats = self._running_means()[-1]
         return mean
 
-    def run(self, scored: Scored) -> Tracked:
-        scores, is_event = scored.scores, scored.labels < 0
+    def run(self, scores: Floats, labels: Ints) -> Tracked:
+        is_event = labels < 0
         probabilities = scores / scores.sum(axis=1, keepdims=True)
         events_before = len(self.sample) + np.cumsum(is_event) - is_event
         self.sample = np.concatenate([self.sample, probabilities[is_event]])

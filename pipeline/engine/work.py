@@ -1,8 +1,9 @@
-"""The messages of a batch that one model answers, from their scores to their tallies and predictions."""
+"""The messages of a batch that are scored alike, from their scores to their tallies and predictions."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import chain
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -13,14 +14,22 @@ from pipeline.engine.scoring import Scored, score
 from pipeline.engine.stream import Stream
 from pipeline.priors.trackers import Tracked
 
-if TYPE_CHECKING:
-    from pipeline.daily.classifiers import Classifier
-
 Share = tuple[Stream, Rows]  # a stream, and its rows of a batch
 
 
+def answer(batch: Batch, shares: list[Share]) -> None:
+    """Streams can be many and short, so those that are scored alike are also written out together."""
+    alike: defaultdict[tuple[tuple[str, ...], int], list[Share]] = defaultdict(list)
+    for share in shares:
+        classes, classifier = share[0].scoring
+        alike[classes, id(classifier)].append(share)
+    for group in alike.values():
+        if work := _Work.of(batch, group):
+            batch.answers.append(work.conclude(work.track()))
+
+
 @dataclass
-class Work:
+class _Work:
     """Message n is row `rows[n]` of the batch, and belongs to `streams[owners[n]]`."""
 
     classes: tuple[str, ...]
@@ -30,10 +39,9 @@ class Work:
     scored: Scored
 
     @classmethod
-    def of(
-        cls, batch: Batch, shares: list[Share], classes: tuple[str, ...], classifier: "Classifier | None" = None
-    ) -> Self | None:
+    def of(cls, batch: Batch, shares: list[Share]) -> Self | None:
         """Score the shares' messages, and reject those that give no usable scores. None if that leaves none."""
+        classes, classifier = shares[0][0].scoring
         owners = np.full(len(batch.messages), -1)
         if len(shares) == 1 and len(shares[0][1]) == len(owners):
             owners[:] = 0
@@ -48,7 +56,28 @@ class Work:
             rows = np.delete(rows, list(problems))
         return cls(classes, [stream for stream, _ in shares], owners[rows], rows, scored) if len(rows) else None
 
-    def conclude(self, tracked: Tracked, model: str) -> Answer:
+    def track(self) -> Tracked:
+        """Advance each stream over its messages."""
+        streams, (_, scores, times, labels) = self.streams, self.scored
+        if len(streams) == 1:
+            return streams[0].track(scores, times, labels)
+        order = self.owners.astype(np.min_scalar_type(len(streams))).argsort(kind="stable")  # small types sort by radix
+        scores, times, labels = scores.take(order, axis=0), times[order], labels[order]
+        ends = np.bincount(self.owners, minlength=len(streams)).cumsum().tolist()
+        first = streams[0].predictor
+        if first and all(stream.predictor and stream.predictor.model is first.model for stream in streams):
+            tracked = first.tracker.run_each([stream.state for stream in streams], ends, scores, times, labels)
+        else:
+            pieces = [
+                stream.track(scores[own], times[own], labels[own])
+                for stream, own in zip(streams, map(slice, [0, *ends], ends), strict=True)
+            ]
+            tracked = Tracked(*map(np.concatenate, zip(*pieces, strict=True)))
+        back = np.empty_like(order)
+        back[order] = np.arange(len(order))
+        return Tracked._make(part.take(back, axis=0) for part in tracked)
+
+    def conclude(self, tracked: Tracked) -> Answer:
         """Add the messages to their streams' tallies, and write out the events' predictions."""
         messages, scores, _, labels = self.scored
         rows, owners, unadjusted = self.rows, self.owners, scores.argmax(axis=1)
@@ -72,6 +101,6 @@ class Work:
             if count:
                 stream.tally.count_events(count, messages[last].time)
                 stream.tally.changed += changes
-        streams = [stream.name for stream in self.streams]
-        lines = encode_predictions(messages, streams, owners, tracked, unadjusted, self.classes, model)
+        streams, models = [stream.name for stream in self.streams], [stream.model_name for stream in self.streams]
+        lines = encode_predictions(messages, streams, models, owners, tracked, unadjusted, self.classes)
         return Answer(rows, streams, owners, lines)

@@ -1,6 +1,7 @@
 """What every tracker offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -49,18 +50,19 @@ class Tracker(ABC):
 
         Scores are finite, not negative and not all zero in a row. A time may be NaN. An event's label is -1.
         """
-        rows = len(labels)
-        if scores.shape != (rows, self.classes) or len(times) != rows or len(state) != len(self._first_state):
-            raise PriorflowError(
-                f"Scores of shape {scores.shape}, {len(times)} times, {rows} labels and a state of {len(state)} "
-                f"numbers do not fit this tracker of {self.classes} classes. Use a state that it started."
-            )
-        probabilities = self.calibration.ratios(np.ascontiguousarray(scores))
-        priors, chosen = np.empty(scores.shape), np.empty(rows, np.int64)
-        labels = np.ascontiguousarray(labels)
-        self._track(state[HEADER:], probabilities, np.ascontiguousarray(times), labels, priors)
-        decide(state, probabilities, labels, self.positive, chosen)
-        return Tracked(probabilities, priors, chosen)
+        tracked = self._begin((state,), scores, times, labels)
+        self._advance(state, np.ascontiguousarray(times), np.ascontiguousarray(labels), *tracked)
+        return tracked
+
+    def run_each(
+        self, states: Sequence[Floats], ends: Sequence[int], scores: Floats, times: Floats, labels: Ints
+    ) -> Tracked:
+        """Like `run`, for many streams. Each has the rows from the end of the one before to its own end."""
+        probabilities, priors, chosen = tracked = self._begin(states, scores, times, labels)
+        times, labels = np.ascontiguousarray(times), np.ascontiguousarray(labels)
+        for state, own in zip(states, map(slice, [0, *ends], ends), strict=True):
+            self._advance(state, times[own], labels[own], probabilities[own], priors[own], chosen[own])
+        return tracked
 
     def estimate(self, state: Floats) -> Estimate:
         return self._estimate(state[HEADER:])
@@ -73,6 +75,23 @@ class Tracker(ABC):
             state[:HEADER] = old_state[:HEADER]
         self._carry_over(state, old, old_state, columns)
         return state
+
+    def _begin(self, states: Sequence[Floats], scores: Floats, times: Floats, labels: Ints) -> Tracked:
+        """Return room for the answers, with likelihood ratios in place of the probabilities."""
+        rows, sizes = len(labels), set(map(len, states))
+        if scores.shape != (rows, self.classes) or len(times) != rows or sizes != {len(self._first_state)}:
+            raise PriorflowError(
+                f"Scores of shape {scores.shape}, {len(times)} times, {rows} labels and a state of {max(sizes)} "
+                f"numbers do not fit this tracker of {self.classes} classes. Use a state that it started."
+            )
+        ratios = self.calibration.ratios(np.ascontiguousarray(scores))
+        return Tracked(ratios, np.empty(scores.shape), np.empty(rows, np.int64))
+
+    def _advance(
+        self, state: Floats, times: Floats, labels: Ints, ratios: Floats, priors: Floats, chosen: Ints
+    ) -> None:
+        self._track(state[HEADER:], ratios, times, labels, priors)
+        decide(state, ratios, labels, self.positive, chosen)
 
     def _rearranged(self, shares: Floats, columns: Ints) -> Floats:
         """Put distributions over the old classes, one per column, in the new order. New classes enter as trained."""

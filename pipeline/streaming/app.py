@@ -11,6 +11,7 @@ from faust.types import TP
 
 from pipeline.cluster import Cluster
 from pipeline.streaming.context import Context, Job
+from pipeline.streaming.outputs import Outputs
 from pipeline.streaming.session import Fetch, Session
 from pipeline.streaming.tables import BatchTable
 from pipeline.streaming.transport import BatchConsumer, BatchProducer, BatchTransport
@@ -83,8 +84,8 @@ class PriorflowApp(faust.App):
         self._homes = homes
         self.flow_control.resume()
         if not self._draining:
-            consumer, producer = cast(BatchConsumer, self.consumer), cast(BatchProducer, self.producer)
-            context = Context(self._job, consumer, producer, self._priors, self._daily)
+            outputs = Outputs(cast(BatchProducer, self.producer), self._job.topics, self._job.monitor)
+            context = Context(self._job, cast(BatchConsumer, self.consumer), outputs, self._priors, self._daily)
             self.session = Session(context, assigned, self._to_agent)
             self._running = asyncio.create_task(self.session.run())
 

@@ -13,6 +13,7 @@ import numpy as np
 from faust.types import TP
 from numpy.typing import NDArray
 
+from pipeline.arrays import Floats
 from pipeline.limits import MAX_MESSAGE_BYTES
 from pipeline.streaming.records import Record
 from pipeline.streaming.stored import STATE_VERSION, unknown_state
@@ -67,6 +68,12 @@ class Bundle:
     @property
     def messages(self) -> list[bytes]:
         return cast(list[bytes], self.values) if all(self.values) else [value or b"" for value in self.values]
+
+    @property
+    def arrivals(self) -> Floats:
+        """The records' timestamps, in seconds."""
+        seconds: Floats = self.places["timestamp"] / 1000
+        return seconds
 
     def take(self, rows: Sequence[int]) -> Self:
         keys, values = self.keys, self.values

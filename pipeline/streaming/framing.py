@@ -6,12 +6,13 @@ The layout is "Record Batch" in the message format chapter of Kafka's documentat
 import struct
 import time
 from collections.abc import Sequence
+from itertools import accumulate
 
 import google_crc32c
 import numpy as np
 
 from pipeline.arrays import Bytes, Ints
-from pipeline.engine.encoding import copy_bytes
+from pipeline.engine.encoding import Lines, copy_bytes
 from pipeline.priors.compiled import compiled, step
 
 BATCH_BYTES = 900_000
@@ -49,22 +50,27 @@ class FramedBatch:
         )
 
 
-def add_lines(batches: list[FramedBatch], lines: Bytes, ends: Ints, keys: Sequence[bytes], key_numbers: Ints) -> None:
-    """Add a record for each line, which ends at its `ends`; start new batches as the last one fills."""
-    joined, key_starts = np.frombuffer(b"".join(keys), np.uint8), np.cumsum([0, *map(len, keys)])
-    done, around = 0, _FRAME_BYTES + max(map(len, keys))
-    full = not batches
-    while done < len(ends):
-        if full:
-            batches.append(FramedBatch())
-        batch = batches[-1]
-        out = np.empty(len(lines) + around * (len(ends) - done), np.uint8)
-        count, size = _frame(
-            lines, ends, joined, key_starts, key_numbers, done, batch.count, BATCH_BYTES - batch.size, out
-        )
-        batch.pieces.append(out[:size])
-        batch.count, batch.size, done = batch.count + count, batch.size + size, done + count
-        full = True  # or nothing is left
+class KeyedLines:
+    """Lines to be sent as records. Line n has the key `keys[key_numbers[n]]`."""
+
+    def __init__(self, lines: Lines, keys: Sequence[str], key_numbers: Ints) -> None:
+        encoded = [key.encode() for key in keys]
+        self._ends, self._around = lines.ends, _FRAME_BYTES + max(map(len, encoded))
+        starts = np.array([0, *accumulate(map(len, encoded))])
+        self._arrays = *lines, np.frombuffer(b"".join(encoded), np.uint8), starts, key_numbers
+
+    def add_to(self, batches: list[FramedBatch], first: int, end: int) -> None:
+        """Add the lines from `first` to before `end`, and start new batches as the last one fills."""
+        full = not batches
+        while first < end:
+            if full:
+                batches.append(FramedBatch())
+            batch, text_size = batches[-1], self._ends[end - 1] - (self._ends[first - 1] if first else 0)
+            out = np.empty(text_size + self._around * (end - first), np.uint8)
+            count, size = _frame(*self._arrays, first, end, batch.count, BATCH_BYTES - batch.size, out)
+            batch.pieces.append(out[:size])
+            batch.count, batch.size, first = batch.count + count, batch.size + size, first + count
+            full = True  # or nothing is left
 
 
 @compiled
@@ -75,12 +81,13 @@ def _frame(
     key_starts: Ints,
     key_numbers: Ints,
     first: int,
+    last: int,
     offset: int,
     room: int,
     out: Bytes,
 ) -> tuple[int, int]:
     size = 0
-    for line in range(first, len(ends)):
+    for line in range(first, last):
         start, end = ends[line - 1] if line else 0, ends[line] - 1
         key_start, key_end = key_starts[key_numbers[line]], key_starts[key_numbers[line] + 1]
         key_size, value_size, number = key_end - key_start, end - start, offset + line - first
@@ -92,7 +99,7 @@ def _frame(
         size = copy_bytes(keys, key_start, key_end, out, _varint(key_size, out, _varint(number, out, size + 2)))
         size = copy_bytes(lines, start, end, out, _varint(value_size, out, size))
         size = _varint(0, out, size)  # no headers
-    return len(ends) - first, size
+    return last - first, size
 
 
 @step

@@ -76,12 +76,7 @@ class _PackedRecords(fetcher.PartitionRecords):  # type: ignore[misc]
         return record
 
 
-def batches_of(
-    keys: Sequence[bytes | None], values: Sequence[bytes | None], headers: Sequence[Headers] | None = None
-) -> list[Any]:
-    """Pack records for one partition."""
-    batches: list[Any] = []
-    for key, value, header in zip(keys, values, headers or [[]] * len(keys), strict=True):
-        while not batches or batches[-1].append(timestamp=None, key=key, value=value, headers=header) is None:
-            batches.append(BatchBuilder(BATCH_BYTES, 0))
-    return batches
+def add_record(batches: list[Any], key: bytes | None, value: bytes | None, headers: Headers = ()) -> None:
+    """Add to the last of one partition's batches, or to a new one if that is full."""
+    while not batches or batches[-1].append(timestamp=None, key=key, value=value, headers=list(headers)) is None:
+        batches.append(BatchBuilder(BATCH_BYTES, 0))

@@ -3,7 +3,6 @@
 That topic fixes their order once and for all, which is why a prediction made again after a crash is the same.
 """
 
-import asyncio
 import functools
 import time
 from collections import defaultdict
@@ -18,8 +17,8 @@ from pipeline.limits import MAX_NAME_LENGTH, MAX_STREAMS
 from pipeline.messages import stream_reader, too_large
 from pipeline.streaming.bundles import Bundle
 from pipeline.streaming.context import Context
-from pipeline.streaming.records import Fetched, batches_of
-from pipeline.streaming.stage import Stage
+from pipeline.streaming.records import Fetched
+from pipeline.streaming.stage import Errand, Stage
 from pipeline.streaming.topics import recreated
 from pipeline.streaming.transport import Commit
 
@@ -37,7 +36,7 @@ def home_of(stream: str, partitions: int) -> int:
 
 class Router(Stage):
     def __init__(self, context: Context, starts: dict[TP, int], on_room: Callable[[], None]) -> None:
-        super().__init__(on_room)
+        super().__init__(on_room, Errand())
         self._context = context
         self._topic_id = context.job.topics.known[context.cluster.events].id
         self._homes = context.job.topics.known[context.cluster.by_stream].partitions
@@ -49,12 +48,14 @@ class Router(Stage):
     async def work(self, fetched: dict[TP, list[Fetched]]) -> None:
         if any(batches[0].first < self._routed_up_to[partition] for partition, batches in fetched.items()):
             raise recreated(self._context.cluster.events)
-        await asyncio.gather(*(self._forward(home, pieces) for home, pieces in self._by_home(fetched).items()))
+        await self._context.outputs.room_for_bundles()
+        for home, pieces in self._by_home(fetched).items():
+            self._forward(home, pieces)
         self._routed_up_to |= {partition: batches[-1].offset + 1 for partition, batches in fetched.items()}
         self._uncommitted.update(fetched)
 
-    async def tick(self) -> None:
-        if self._uncommitted and time.monotonic() > self._commit_at and self.saving.idle:
+    def tick(self) -> None:
+        if self.saving.idle and self._uncommitted and time.monotonic() > self._commit_at:
             self._commit_at = time.monotonic() + _COMMIT_SECONDS
             self.saving.start(self._commit())
 
@@ -82,20 +83,18 @@ class Router(Stage):
             earlier |= own
         return {home: _in_time_order(pieces) for home, pieces in packed.items()} if spread else packed
 
-    async def _forward(self, home: int, pieces: Packed) -> None:
-        records = []
+    def _forward(self, home: int, pieces: Packed) -> None:
         for piece in pieces:
             if isinstance(piece, bytes):
-                records.append(piece)
+                self._context.outputs.add_bundle(home, piece)
             else:
                 refusal = too_large(len(piece.keys[0] or b"") + len(piece.messages[0]))
-                await self._context.send_dead_letters(home, piece, [Rejected(0, refusal.reason, str(refusal))])
-        batches = batches_of([None] * len(records), records)
-        await self._context.producer.deliver(self._context.cluster.by_stream, home, batches)
+                self._context.outputs.add_dead_letters(home, piece, [Rejected(0, refusal.reason, str(refusal))])
 
     async def _commit(self) -> None:
         commits = {partition: Commit(self._routed_up_to[partition], self._topic_id) for partition in self._uncommitted}
         self._uncommitted = set()
+        await self._context.outputs.delivered()
         if commits and not await self._context.consumer.commit_now(commits):
             self._uncommitted.update(commits)
 

@@ -11,10 +11,11 @@ from faust.types import TP
 
 from pipeline.errors import PriorflowError
 from pipeline.streaming.context import Context
-from pipeline.streaming.lane import Lane
+from pipeline.streaming.lane import Lane, Shared
+from pipeline.streaming.pool import Pool
 from pipeline.streaming.records import Fetched
 from pipeline.streaming.router import Router
-from pipeline.streaming.stage import STUCK_SECONDS, Stage
+from pipeline.streaming.stage import STUCK_SECONDS, Errand, Stage
 from pipeline.streaming.transport import Commit
 
 log = logging.getLogger("priorflow")
@@ -46,8 +47,9 @@ class Session:
 
     @property
     def stuck(self) -> bool:
-        dues = [stage.due for stage in self._stages.values()] if self.ready else [self._recovery_due]
-        return any(due < time.monotonic() for due in dues)
+        dues = [min(stage.due, stage.saving.due) for stage in self._stages.values()]
+        dues += [outbox.due for outbox in self._context.outputs.outboxes]
+        return min(dues if self.ready else [self._recovery_due]) < time.monotonic()
 
     def finish(self) -> None:
         """Have `run` stop fetching, deliver and save what is under way, and end."""
@@ -58,9 +60,9 @@ class Session:
         try:
             await self._recover()
             async with asyncio.TaskGroup() as group:
-                for stage in set(self._stages.values()):
-                    group.create_task(stage.run())
+                stages = [group.create_task(stage.run()) for stage in set(self._stages.values())]
                 loops = [group.create_task(self._fetch()), group.create_task(self._tick())]
+                senders = [group.create_task(outbox.run()) for outbox in self._context.outputs.outboxes]
                 self.ready = True
                 monitor.set_ready(True)
                 await self._finishing.wait()
@@ -69,22 +71,29 @@ class Session:
                     loop.cancel()
                 for stage in self._stages.values():
                     stage.finish()
+                await asyncio.gather(*stages)
+                await self._context.outputs.delivered()
+                for sender in senders:
+                    sender.cancel()
         finally:
             monitor.set_ready(False)
+            for stage in self._stages.values():
+                stage.saving.cancel()
 
     async def _recover(self) -> None:
         began = time.monotonic()
         starts = await self._starts([*self._inputs, *self._homes])
         await self._read_changelogs()
         resets: Counter[str] = Counter()
+        shared = Shared(Pool(self._context.outputs), Errand(self._wake), self._live_streams, self._room.set)
         for partition in self._homes:
-            lane = Lane(self._context, partition, starts[partition], self._room.set, self._live_streams)
-            resets += await asyncio.to_thread(lane.recover)
+            lane = Lane(self._context, shared, partition, starts[partition])
+            resets += await asyncio.to_thread(lane.checkpoints.recover)
             self._lanes[partition] = lane
             self._recovery_due = time.monotonic() + STUCK_SECONDS
         offsets = {partition: start.offset for partition, start in starts.items()}
         # Committing an epoch claims it: only the owner can, and the next owner will take a higher one.
-        claims = {partition: lane.commit_at(offsets[partition]) for partition, lane in self._lanes.items()}
+        claims = {partition: lane.checkpoints.commit_at(offsets[partition]) for partition, lane in self._lanes.items()}
         while claims and not await self._context.consumer.commit_now(claims):
             await asyncio.sleep(_TICK_SECONDS)
         router = Router(self._context, {partition: offsets[partition] for partition in self._inputs}, self._room.set)
@@ -150,14 +159,18 @@ class Session:
 
     async def _tick(self) -> None:
         while True:
+            self._wake()
             lags: Counter[int] = Counter()
             for partition, stage in self._stages.items():
-                stage.wake()
                 waiting = self._context.consumer.progress(partition)[1] + stage.waiting(partition)
                 lane = self._lanes.get(partition)
                 lags[partition.partition] += round(waiting * lane.messages_per_record) if lane else waiting
             self._context.job.monitor.set_lag(lags)
             await asyncio.sleep(_TICK_SECONDS)
+
+    def _wake(self) -> None:
+        for stage in self._stages.values():
+            stage.wake()
 
     def _live_streams(self) -> int:
         return sum(len(lane.engine.streams) for lane in self._lanes.values())

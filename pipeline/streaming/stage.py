@@ -1,11 +1,10 @@
-"""What the router and the lanes have in common: an inbox, and a loop that works through it."""
+"""What the router and the lanes have in common: an inbox, a loop that works through it, and saving on the side."""
 
 import abc
 import asyncio
-import contextlib
+import math
 import time
-from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from faust.types import TP
@@ -16,45 +15,43 @@ STUCK_SECONDS = 60
 
 
 class Errand:
-    """Background work, done in order. After a failure nothing more is done, and whoever asks next is told."""
+    """One piece of background work at a time. After a failure there is no more, and whoever asks next is told."""
 
-    def __init__(self) -> None:
-        self._tasks: deque[asyncio.Task[None]] = deque()
+    def __init__(self, on_idle: Callable[[], None] = lambda: None) -> None:
+        self.due = math.inf
+        self._on_idle = on_idle
+        self._task: asyncio.Task[None] | None = None
 
     @property
     def idle(self) -> bool:
-        while self._tasks and self._tasks[0].done():
-            self._tasks[0].result()
-            self._tasks.popleft()
-        return not self._tasks
+        if self._task and self._task.done():
+            self._task.result()
+            self._task = None
+        return self._task is None
 
     def start(self, work: Coroutine[Any, Any, None]) -> None:
-        async def after(earlier: asyncio.Task[None]) -> None:
-            with contextlib.closing(work):
-                await earlier
-                await work
+        """Only when idle."""
+        self._task, self.due = asyncio.create_task(work), time.monotonic() + STUCK_SECONDS
+        self._task.add_done_callback(self._done)
 
-        self._tasks.append(asyncio.create_task(work if self.idle else after(self._tasks[-1])))
-
-    async def room(self, most: int) -> None:
-        """Wait until fewer than so many pieces of work are left."""
-        while not self.idle and len(self._tasks) >= most:
-            await asyncio.shield(self._tasks[0])
-
-    def wait(self) -> Awaitable[None]:
-        """For the work that has been started, and not for any that starts later."""
-        return asyncio.shield(self._tasks[-1]) if self._tasks else asyncio.create_task(asyncio.sleep(0))
+    async def wait(self) -> None:
+        while not self.idle and self._task:
+            await asyncio.wait([self._task])
 
     def cancel(self) -> None:
-        for task in self._tasks:
-            task.cancel()
+        if self._task:
+            self._task.cancel()
+
+    def _done(self, task: asyncio.Task[None]) -> None:
+        self.due = math.inf
+        self._on_idle()
 
 
 class Stage(abc.ABC):
-    def __init__(self, on_room: Callable[[], None]) -> None:
+    def __init__(self, on_room: Callable[[], None], saving: Errand) -> None:
         self.inbox: dict[TP, list[Fetched]] = {}
         self.due = time.monotonic() + STUCK_SECONDS  # by when it must next show progress
-        self.sending, self.saving = Errand(), Errand()
+        self.saving = saving
         self._on_room = on_room
         self._woken = asyncio.Event()
         self._finishing = False
@@ -75,14 +72,6 @@ class Stage(abc.ABC):
         self._woken.set()
 
     async def run(self) -> None:
-        try:
-            await self._work_until_finished()
-            await self.save()
-        finally:
-            self.sending.cancel()
-            self.saving.cancel()
-
-    async def _work_until_finished(self) -> None:
         while not self._finishing:
             await self._woken.wait()
             self._woken.clear()
@@ -90,17 +79,16 @@ class Stage(abc.ABC):
                 fetched, self.inbox = self.inbox, {}
                 self._on_room()
                 await self.work(fetched)
-                self.due = time.monotonic() + STUCK_SECONDS
-            elif self.sending.idle and self.saving.idle:
-                self.due = time.monotonic() + STUCK_SECONDS
-            await self.tick()
+            self.due = time.monotonic() + STUCK_SECONDS
+            self.tick()
+        await self.save()
 
     @abc.abstractmethod
     async def work(self, fetched: dict[TP, list[Fetched]]) -> None: ...
 
     @abc.abstractmethod
-    async def tick(self) -> None:
-        """Do what is due by the clock."""
+    def tick(self) -> None:
+        """Start what is due by the clock."""
 
     @abc.abstractmethod
     async def save(self) -> None:

@@ -6,7 +6,7 @@ from typing import Any, cast
 import faust
 from faust.types import TP
 
-from pipeline.streaming.records import Fetched, batches_of, records_of
+from pipeline.streaming.records import Fetched, add_record, records_of
 from pipeline.streaming.transport import BatchProducer
 
 
@@ -32,11 +32,16 @@ class BatchTable(faust.Table[int, dict[bytes, bytes]]):
 
     async def write(self, partition: int, changes: Mapping[bytes, bytes | None]) -> None:
         """Set or, with None, delete records: in Kafka first, and then here."""
-        producer = cast(BatchProducer, self.app.producer)
-        offsets = await producer.deliver(*self.changelog(partition), batches_of(list(changes), list(changes.values())))
+        producer, topic = cast(BatchProducer, self.app.producer), self.changelog(partition).topic
+        batches: list[Any] = []
+        for key, value in changes.items():
+            add_record(batches, key, value)
+        read_up_to = self.unread_from(partition)
+        for batch in batches:
+            if await producer.deliver(topic, {partition: batch}) == [read_up_to]:  # nobody else wrote in between
+                read_up_to += batch.record_count()
         self._apply(partition, changes)
-        if changes and offsets.start == self.unread_from(partition) and len(offsets) == len(changes):
-            self._read_up_to[partition] = offsets.stop  # nobody else wrote in between
+        self._read_up_to[partition] = read_up_to
 
     def keep_only(self, partitions: Sequence[int]) -> None:
         for partition in set(self.data) - set(partitions):

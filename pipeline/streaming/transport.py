@@ -7,7 +7,7 @@ Faust and aiokafka.
 """
 
 import asyncio
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 import aiokafka
@@ -140,16 +140,13 @@ class BatchProducer(driver.Producer):
     def _settings_extra(self) -> Mapping[str, Any]:
         return {"acks": "all", "enable_idempotence": True}
 
-    async def deliver(self, topic: str, partition: int, batches: Sequence[Any]) -> range:
-        """Return, with their offsets, once Kafka has all these records. After a failure none that follow is sent."""
-        offsets = range(0)
-        for batch in batches:
-            if topic not in self._by_topic:
-                self._by_topic[topic] = asyncio.create_task(self._started_producer())
-            producer = await asyncio.shield(self._by_topic[topic])
-            first = (await (await producer.send_batch(batch, topic, partition=partition))).offset
-            offsets = range(offsets.start if offsets else first, first + batch.record_count())
-        return offsets
+    async def deliver(self, topic: str, batches: Mapping[int, Any]) -> list[int]:
+        """Send one batch to each of these partitions. Return their first offsets once Kafka has them all."""
+        if topic not in self._by_topic:
+            self._by_topic[topic] = asyncio.create_task(self._started_producer())
+        producer = await asyncio.shield(self._by_topic[topic])
+        sent = [await producer.send_batch(batch, topic, partition=number) for number, batch in batches.items()]
+        return [receipt.offset for receipt in await asyncio.gather(*sent)]
 
 
 class BatchTransport(driver.Transport):

@@ -10,12 +10,12 @@ import uvloop
 from aiokafka.errors import KafkaError
 from confluent_kafka import KafkaException
 
-from pipeline.engine.batch import tune_for_batches
 from pipeline.engine.engine import Engine
 from pipeline.errors import PriorflowError
+from pipeline.memory import tune_for_batches
 from pipeline.streaming.app import PriorflowApp
 from pipeline.streaming.context import Job
-from pipeline.streaming.framing import add_lines
+from pipeline.streaming.framing import KeyedLines
 
 log = logging.getLogger("priorflow")
 
@@ -26,7 +26,7 @@ _LEAVE_SECONDS = 2
 def run(job: Job) -> None:
     """Return after SIGTERM or SIGINT, once the work under way is saved. Raise if the worker cannot go on."""
     (answer,) = Engine(job.settings, job.model).rehearse().answers
-    add_lines([], *answer.lines, [b"compiled too"], answer.owners)
+    KeyedLines(answer.lines, answer.streams, answer.owners).add_to([], 0, 1)  # compiled too
     tune_for_batches()
     sys.setswitchinterval(0.001)  # the loop must not wait long for a thread that trains
     try:

@@ -47,8 +47,8 @@ def predict(source: "Source", model: "Model | None", out: Path, settings: Settin
 
     A line that cannot be used is named and skipped, and the exit status is then 1.
     """
-    from pipeline.engine.batch import tune_for_batches
     from pipeline.engine.engine import Engine
+    from pipeline.memory import tune_for_batches
 
     engine = Engine(settings, model)
     tune_for_batches()

@@ -23,11 +23,11 @@ def test_predictions_read_back_as_what_was_written():
     text = encode_predictions(
         events,
         [event.stream for event in events],
+        [f"m\n{n}" for n in range(len(events))],
         np.arange(len(events)),
         Tracked(shares, shares[::-1].copy(), chosen),
         unadjusted,
         classes,
-        "m\n1",
     )
     for n, (line, event) in enumerate(zip(np.split(*text)[:-1], events, strict=True)):
         probabilities, prior = (
@@ -35,6 +35,13 @@ def test_predictions_read_back_as_what_was_written():
             for row in (shares[n], shares[-1 - n])
         )
         expected = Prediction(
-            event.id, event.stream, event.time, classes[chosen[n]], probabilities, prior, classes[unadjusted[n]], "m\n1"
+            event.id,
+            event.stream,
+            event.time,
+            classes[chosen[n]],
+            probabilities,
+            prior,
+            classes[unadjusted[n]],
+            f"m\n{n}",
         )
         assert json.loads(line.tobytes()) | {"reason": None} == msgspec.structs.asdict(expected)

@@ -4,20 +4,23 @@ import numpy as np
 import pytest
 from aiokafka.record.memory_records import MemoryRecords
 
-from pipeline.streaming.framing import BATCH_BYTES, add_lines
+from pipeline.engine.encoding import Lines
+from pipeline.streaming.framing import BATCH_BYTES, KeyedLines
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_another_parser_reads_back_every_record_from_batches_that_kafka_takes(seed):
     rng, batches, expected = random.Random(seed), [], []
-    keys = [b"k", "é".encode() * 31, b"x" * 64, b"y" * 1000]
+    keys = ["k", "é" * 31, "x" * 64, "y" * 1000]
     for _ in range(5):
         sizes = rng.choice([[1], [0, 63, 64, 300], [8191, 8192, 30], [600_000]])
         values = [b"v" * rng.choice(sizes) for _ in range(min(rng.randrange(20_000), 3_000_000 // max(sizes)))]
         numbers = np.array([rng.randrange(len(keys)) for _ in values], np.int64)
         text = np.frombuffer(bytearray(b"\n".join([*values, b""])), np.uint8)
-        add_lines(batches, text, np.flatnonzero(text == ord("\n")) + 1, keys, numbers)
-        expected += [(keys[number], value) for number, value in zip(numbers, values, strict=True)]
+        keyed = KeyedLines(Lines(text, np.flatnonzero(text == ord("\n")) + 1), keys, numbers)
+        keyed.add_to(batches, 0, cut := rng.randint(0, len(values)))
+        keyed.add_to(batches, cut, len(values))
+        expected += [(keys[number].encode(), value) for number, value in zip(numbers, values, strict=True)]
     found = []
     for batch in batches:
         batch._set_producer_state(7, 1, 42)

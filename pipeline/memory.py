@@ -1,0 +1,11 @@
+"""How Python manages memory in a process that does nothing but run the engine."""
+
+import gc
+
+
+def tune_for_batches() -> None:
+    """Batches make many short-lived objects, and no cycles to look for."""
+    gc.freeze()
+    gc.set_threshold(200_000)
+    # Once glibc has freed a block this large it reuses smaller ones, and stops asking the system for fresh pages.
+    bytes(16 << 20)
