@@ -23,6 +23,7 @@ from pipeline.streaming.transport import Commit
 
 _TRAINING_SECONDS = 900
 _QUIET_SECONDS = 2
+_BATCHES_TAKEN_AHEAD = 3
 # The engine takes a fetch in slices: small enough for the processor's cache, yet with several events for each stream.
 _SLICE_MESSAGES, _SLICE_MESSAGES_PER_STREAM = 2_000, 80
 _MOST_SLICE_SCORES = 40_000  # messages times classes, which bounds the memory for their predictions
@@ -48,13 +49,23 @@ class Lane(Stage):
         self.checkpoints = Checkpoints(context, partition, start, self.engine, self._seen)
         self.messages_per_record = 1.0
         self._context, self._shared, self._partition = context, shared, partition
-        self._next_offset = start.offset
+        self._next_offset = self._offered_up_to = start.offset
         self._unreported: set[str] = set()
         self._worked_at = self._saved_at = time.monotonic()
         self._reported_at = 0.0
         self._pace = random.uniform(0.75, 1)  # so that the lanes do not all stop to report at once
         self._was_slow = self._abandoned = False
         self._loop = asyncio.get_running_loop()
+
+    def offer(self, partition: TP, fetched: list[Fetched]) -> None:
+        super().offer(partition, fetched)
+        self._offered_up_to = fetched[-1].offset + 1
+
+    def take_sent(self, sent: Fetched) -> None:
+        """Take what this worker's router has just written without fetching it, if it is next and there is room."""
+        has_room = len(self.inbox.get(self._partition, ())) < _BATCHES_TAKEN_AHEAD
+        if has_room and sent.first == self._offered_up_to and self._context.consumer.skip(self._partition, sent):
+            self.offer(self._partition, [sent])
 
     async def run(self) -> None:
         self._unreported.update(self.engine.streams)

@@ -21,6 +21,7 @@ class Outbox:
 
     def __init__(self, producer: BatchProducer, topic: str, partitions: int) -> None:
         self.due = math.inf
+        self.on_delivered: Callable[[int, Any, int], None] | None = None  # a partition, a batch and its offset
         self._producer, self._topic, self._partitions = producer, topic, partitions
         self._queues: defaultdict[int, list[Any]] = defaultdict(list)
         self._rounds_begun = self._rounds_done = 0
@@ -45,13 +46,20 @@ class Outbox:
         else:
             callback()
 
+    async def delivered(self) -> None:
+        self.when_delivered((done := asyncio.Event()).set)
+        await done.wait()
+
     async def run(self) -> None:
         while True:
             await self._added.wait()
             while firsts := {partition: queue.pop(0) for partition, queue in self._queues.items() if queue}:
                 self._rounds_begun, self.due = self._rounds_begun + 1, time.monotonic() + STUCK_SECONDS
                 self._taken.set()
-                await self._producer.deliver(self._topic, firsts)
+                offsets = await self._producer.deliver(self._topic, firsts)
+                if self.on_delivered:
+                    for (partition, batch), offset in zip(firsts.items(), offsets, strict=True):
+                        self.on_delivered(partition, batch, offset)
                 self._rounds_done, self.due = self._rounds_begun, math.inf
                 while self._callbacks and self._callbacks[0][0] <= self._rounds_done:
                     self._callbacks.popleft()[1]()

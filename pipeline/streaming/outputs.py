@@ -1,6 +1,5 @@
 """What a worker writes, apart from its state: bundles, predictions, reports and dead letters."""
 
-import asyncio
 import functools
 import logging
 import time
@@ -30,7 +29,7 @@ _HEADROOM_BYTES = 10_000
 class Outputs:
     def __init__(self, producer: BatchProducer, topics: Topics, monitor: Monitor) -> None:
         cluster = topics.cluster
-        self.outboxes = self._bundles, self._predictions, self._reports, self._dead_letters = [
+        self.outboxes = self.bundles, self._predictions, self._reports, self._dead_letters = [
             Outbox(producer, topic, topics.known[topic].partitions)
             for topic in (cluster.by_stream, cluster.predictions, cluster.priors, cluster.dead_letters)
         ]
@@ -40,7 +39,7 @@ class Outputs:
 
     async def room_for_bundles(self) -> None:
         await self._dead_letters.room()
-        await self._bundles.room()
+        await self.bundles.room()
 
     async def room_for_outcome(self) -> None:
         await self._dead_letters.room()
@@ -49,11 +48,10 @@ class Outputs:
     async def delivered(self) -> None:
         """Wait until Kafka has all that was added so far."""
         for outbox in self.outboxes:
-            outbox.when_delivered((done := asyncio.Event()).set)
-            await done.wait()
+            await outbox.delivered()
 
     def add_bundle(self, partition: int, packed: bytes) -> None:
-        add_record(self._bundles.batches(partition), None, packed)
+        add_record(self.bundles.batches(partition), None, packed)
 
     def add_outcome(self, outcome: Outcome, sources: Sequence[tuple[int, Bundle]], arrivals: Floats) -> None:
         """The outcome is that of these partitions' bundles, one after the other."""

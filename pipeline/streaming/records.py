@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from aiokafka.consumer import fetcher
 from aiokafka.producer.message_accumulator import BatchBuilder
+from aiokafka.record.memory_records import MemoryRecords
 
 from pipeline.streaming.framing import BATCH_BYTES
 
@@ -28,6 +29,11 @@ class Fetched:
         self._batch = batch
         self.first = first  # a fetch can begin in the middle of a batch
         self.offset: int = batch.next_offset - 1  # of its last record
+
+    @classmethod
+    def from_sent(cls, sent: Any, first: int) -> Self:
+        """What a fetch would bring of a batch that Kafka has taken at this offset."""
+        return cls(MemoryRecords(first.to_bytes(8) + sent._build()[8:]).next_batch(), first)
 
     def __iter__(self) -> Iterator[Record]:
         records: Iterator[Record] = iter(self._batch)

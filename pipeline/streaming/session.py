@@ -1,6 +1,7 @@
 """The work of one assignment of partitions: recover their state, then fetch for the router and the lanes."""
 
 import asyncio
+import contextlib
 import logging
 import time
 from collections import Counter
@@ -21,6 +22,7 @@ from pipeline.streaming.transport import Commit
 log = logging.getLogger("priorflow")
 
 _TICK_SECONDS = 0.25
+_BUNDLE_WAIT_SECONDS = 0.002
 
 
 class Fetch(NamedTuple):
@@ -44,6 +46,7 @@ class Session:
         self._finishing = asyncio.Event()
         self._recovery_due = time.monotonic() + STUCK_SECONDS
         self.ready = False
+        context.outputs.bundles.on_delivered = self._pass_on
 
     @property
     def stuck(self) -> bool:
@@ -156,6 +159,14 @@ class Session:
                 await self._to_agent(fetch)
                 await fetch.taken.wait()
                 await asyncio.sleep(0)  # let the stages empty their inboxes
+                with contextlib.suppress(TimeoutError):  # or the next fetch would bring back the bundles just sent
+                    async with asyncio.timeout(_BUNDLE_WAIT_SECONDS):
+                        await self._context.outputs.bundles.delivered()
+
+    def _pass_on(self, home: int, batch: object, offset: int) -> None:
+        lane = self._lanes.get(TP(self._context.cluster.by_stream, home))
+        if lane and not self._finishing.is_set():
+            lane.take_sent(Fetched.from_sent(batch, offset))
 
     async def _tick(self) -> None:
         while True:

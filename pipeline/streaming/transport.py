@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 import aiokafka
+from aiokafka.consumer.fetcher import Fetcher
 from aiokafka.errors import CommitFailedError, IllegalStateError, KafkaError
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
@@ -25,6 +26,22 @@ class Commit(NamedTuple):
     offset: int
     topic_id: str = ""
     epoch: int = 0
+
+
+class _FetcherOnDemand(Fetcher):  # type: ignore[misc]
+    """While it is held it asks Kafka for nothing. aiokafka's own asks again as soon as an answer is taken."""
+
+    _held: asyncio.Future[None] | None = None
+
+    def hold(self) -> None:
+        self._held = self._held or self._loop.create_future()
+
+    def release(self) -> None:
+        self._notify(self._held)
+        self._held = None
+
+    def _get_actions_per_node(self, assignment: object) -> Any:
+        return ([], {}, None, False, [self._held]) if self._held else super()._get_actions_per_node(assignment)
 
 
 class _Unthreaded(driver.AIOKafkaConsumerThread):
@@ -49,6 +66,7 @@ class _Unthreaded(driver.AIOKafkaConsumerThread):
 
     def _create_worker_consumer(self, transport: driver.Transport) -> Any:
         keep_fetches_packed()
+        aiokafka.consumer.consumer.Fetcher = _FetcherOnDemand
         consumer = super()._create_worker_consumer(transport)
         consumer._isolation_level = "read_committed"
         consumer._fetch_max_wait_ms = 20  # a partition that has become free waits this long for the next request
@@ -70,10 +88,19 @@ class BatchConsumer(driver.Consumer):
         return self._thread._ensure_consumer()
 
     async def fetch(self, partitions: Collection[TP], seconds: float) -> dict[TP, list[Fetched]]:
+        self._kafka._fetcher.release()
         fetched: dict[TP, list[Fetched]] = await self._kafka.getmany(
             *_native(partitions), timeout_ms=int(seconds * 1000)
         )
+        if fetched:
+            self._kafka._fetcher.hold()
         return fetched
+
+    def skip(self, partition: TP, known: Fetched) -> bool:
+        """Do not fetch this batch, if it is the next. Return whether it was."""
+        if is_next := self.progress(partition)[0] == known.first:
+            self._kafka.seek(aiokafka.TopicPartition(*partition), known.offset + 1)
+        return is_next
 
     def read_only(self, starts: Mapping[TP, int]) -> None:
         """Read these partitions from these offsets, and no others."""
