@@ -36,10 +36,6 @@ class BadMessage(PriorflowError):
         self.reason = reason
 
 
-class ScoreRow(msgspec.Struct, gc=False, forbid_unknown_fields=True):
-    """Scores in the order of a model's classes. Subclasses have a field for each, and decode quicker than a dict."""
-
-
 class Message(msgspec.Struct, gc=False):
     """An event, or with a label an example, after decoding."""
 
@@ -47,14 +43,13 @@ class Message(msgspec.Struct, gc=False):
     stream: str = DEFAULT_STREAM
     time: float | None = None
     label: str | None = None
-    scores: dict[str, float] | ScoreRow | None = None
+    scores: dict[str, float] | None = None
     features: list[Cell] | dict[str, Cell] | None = None
     text: str | None = None
 
     @property
     def scores_by_name(self) -> dict[str, float]:
-        by_name: dict[str, float] = msgspec.to_builtins(self.scores or {})
-        return by_name
+        return self.scores or {}
 
     @property
     def input(self) -> Input | None:

@@ -1,19 +1,29 @@
 """A batch of messages on its way through the engine."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from pipeline.arrays import Ints
-from pipeline.engine.encoding import Lines
+from pipeline.arrays import Floats, Ints
+from pipeline.engine.lines import Lines
+from pipeline.engine.scoring import Scored, score, score_alike
 from pipeline.messages import BadMessage, Message
 
-Name = TypeVar("Name")
-Rows = Sequence[int]  # places in a batch; a range where possible, which spares copying
+if TYPE_CHECKING:
+    from pipeline.daily.classifiers import Classifier
+
+_PIECE_MESSAGES = 500  # few enough that their Python objects stay in the processor's cache
+
+
+class Decoders(NamedTuple):
+    general: Callable[[bytes], Message]
+    usual: Callable[[Sequence[bytes]], list[Message] | None]
+    usual_classes: tuple[str, ...]  # that most messages are expected to score, if any
 
 
 class Rejected(NamedTuple):
@@ -57,39 +67,51 @@ class Outcome:
 
 
 class Batch:
-    """Decoded messages, and what has become of each so far."""
+    """Messages, and what has become of each so far.
 
-    def __init__(
-        self,
-        raw: Sequence[bytes],
-        decoded: list[Message] | None,
-        decode: Callable[[bytes], Message],
-        default_times: Callable[[], list[float]] | None,
-    ) -> None:
-        """Unless the messages come `decoded`, each is decoded or rejected here."""
+    They are decoded a piece at a time. A piece that scores the usual classes is kept only as rows of a table.
+    """
+
+    def __init__(self, raw: Sequence[bytes], decoders: Decoders, default_times: Floats | None) -> None:
         self.answers: list[Answer] = []
+        self._raw, self._decoders, self._default_times = raw, decoders, default_times
         self._rejected: list[Rejected] = []
-        self.messages = decoded or []
-        remaining = map(decode, raw)
-        while len(self.messages) < len(raw):
-            try:
-                self.messages.extend(remaining)  # keeps what came before a failure, and can go on after it
-            except BadMessage as error:
-                self.reject(len(self.messages), error)
-                self.messages.append(Message(stream=""))  # holds the place
-        if default_times and (undated := [row for row, message in enumerate(self.messages) if message.time is None]):
-            times = default_times()
-            for row in undated:
-                self.messages[row].time = times[row]
-        self.rows_of = rows_by([message.stream for message in self.messages])
+        self._kept: dict[int, Message] = {}
+        self._in_table = np.zeros(len(raw), bool)
+        numbers: defaultdict[str, int] = defaultdict(itertools.count().__next__)
+        owners: list[int] = []
+        parts = []
+        for start in range(0, len(raw), _PIECE_MESSAGES):
+            piece = raw[start : start + _PIECE_MESSAGES]
+            usual = decoders.usual(piece)
+            messages = self._dated(usual or self._decoded(piece, start), start)
+            owners += [numbers[message.stream] for message in messages]
+            if decoders.usual_classes and (scored := score_alike(messages, decoders.usual_classes)):
+                parts.append(scored)
+                self._in_table[start : start + _PIECE_MESSAGES] = True
+            elif not usual:
+                self._kept.update(enumerate(messages, start))
+        self._table = Scored.joined(parts) if parts else None
+        self.rows_of = dict(zip(numbers, _rows_by(owners, len(numbers)), strict=True))
         self.rows_of.pop("", None)
 
-    def at(self, rows: Ints) -> list[Message]:
-        """The messages of these ascending rows."""
-        messages = self.messages
-        if rows[-1] - rows[0] + 1 == len(rows):
-            return messages[rows[0] : rows[-1] + 1]
-        return [messages[row] for row in rows.tolist()]
+    def message(self, row: int) -> Message:
+        return self._kept.get(row) or self._dated([self._decoders.general(self._raw[row])], row)[0]
+
+    def score(self, rows: Ints, classes: tuple[str, ...], classifier: "Classifier | None") -> tuple[Ints, Scored]:
+        """Return those of these ascending rows that give usable scores, and the scores. Reject the others."""
+        if not self._table or classifier or classes != self._decoders.usual_classes:
+            return self._score_messages(rows, classes, classifier)
+        if len(rows) == len(self._raw) == len(self._table.times):
+            return rows, self._table
+        ready = self._in_table[rows]
+        scored = self._table.take(self._in_table.cumsum()[rows[ready]] - 1)
+        if ready.all():
+            return rows, scored
+        other_rows, others = self._score_messages(rows[~ready], classes, None)
+        rows = np.concatenate([rows[ready], other_rows])
+        order = rows.argsort(kind="stable")
+        return rows[order], Scored.joined([scored, others]).take(order)
 
     def reject(self, row: int, error: BadMessage) -> None:
         self._rejected.append(Rejected(row, error.reason, str(error)))
@@ -97,11 +119,43 @@ class Batch:
     def outcome(self) -> Outcome:
         return Outcome(self.answers, sorted(self._rejected))
 
+    def _decoded(self, piece: Sequence[bytes], start: int) -> list[Message]:
+        messages: list[Message] = []
+        remaining = map(self._decoders.general, piece)
+        while len(messages) < len(piece):
+            try:
+                messages.extend(remaining)  # keeps what came before a failure, and can go on after it
+            except BadMessage as error:
+                self.reject(start + len(messages), error)
+                messages.append(Message(stream=""))  # holds the place
+        return messages
 
-def rows_by(names: list[Name]) -> dict[Name, Rows]:
-    if names and names[0] == names[-1] and names.count(names[0]) == len(names):
-        return {names[0]: range(len(names))}
-    rows = defaultdict(list)
-    for row, name in enumerate(names):
-        rows[name].append(row)
-    return dict(rows)
+    def _dated(self, messages: list[Message], start: int) -> list[Message]:
+        if self._default_times is not None and [message for message in messages if message.time is None]:
+            for message, time in zip(
+                messages, self._default_times[start : start + len(messages)].tolist(), strict=True
+            ):
+                if message.time is None:
+                    message.time = time
+        return messages
+
+    def _score_messages(
+        self, rows: Ints, classes: tuple[str, ...], classifier: "Classifier | None"
+    ) -> tuple[Ints, Scored]:
+        scored, problems = score(list(map(self.message, rows.tolist())), classes, classifier)
+        for position, problem in problems.items():
+            self.reject(int(rows[position]), problem)
+        return np.delete(rows, list(problems)) if problems else rows, scored
+
+
+def grouped(numbers: Ints, count: int) -> tuple[Ints, list[int]]:
+    """The places of the zeros, then of the ones and so on below `count`; and where each group ends."""
+    order = numbers.astype(np.min_scalar_type(count)).argsort(kind="stable")  # small types sort by radix
+    return order, np.bincount(numbers, minlength=count).cumsum().tolist()
+
+
+def _rows_by(owners: list[int], count: int) -> list[Ints]:
+    if count == 1:
+        return [np.arange(len(owners))]
+    order, ends = grouped(np.fromiter(owners, np.int64, len(owners)), count)
+    return [order[start:end] for start, end in itertools.pairwise([0, *ends])]

@@ -6,31 +6,25 @@ probabilities, which would otherwise each become a Python object: that would cos
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from pipeline.arrays import Bytes, Floats, Ints
+from pipeline.engine.lines import Lines, as_lines, copy_bytes, encode_lines, line_starts
+from pipeline.engine.scoring import Scored
 from pipeline.messages import Message, Prediction
 from pipeline.priors.compiled import compiled, step
 from pipeline.priors.trackers import Tracked
 
 _DIGITS = 11  # significant
 _LONGEST_SHARE = _DIGITS + 8
-_NEWLINE, _ZERO, _POINT, _MINUS, _E = b"\n0.-e"
-_GAP = msgspec.Raw(b"\n")  # JSON escapes any other newline
-
-_encode_lines = msgspec.json.Encoder().encode_lines
-
-
-class Lines(NamedTuple):
-    text: Bytes
-    ends: Ints  # of each line, after its newline
+_ZERO, _POINT, _MINUS, _E = b"0.-e"
+_GAP = msgspec.Raw(b"\n")
 
 
 def encode_predictions(
-    events: Sequence[Message],
+    events: Scored,
     streams: Sequence[str],
     models: Sequence[str],
     owners: Ints,
@@ -40,18 +34,18 @@ def encode_predictions(
 ) -> Lines:
     """Event n belongs to `streams[owners[n]]`, whose model is `models[owners[n]]`."""
     layout, longest_row = _layout(classes)
-    names = _encode_lines([*streams, *models])
-    own = _encode_lines([event.id for event in events]), _encode_lines([event.time for event in events])
-    pieces = np.frombuffer(b"".join([layout, *own, names]), np.uint8)
-    out = np.empty(len(pieces) + len(events) * (longest_row + 2 * _longest_line(names)), np.uint8)
-    ends = _join(pieces, len(streams), owners, *tracked, unadjusted, out)
+    names, times = encode_lines([*streams, *models]), encode_lines(events.times.tolist())  # NaN becomes null
+    pieces = np.frombuffer(bytearray().join([layout, events.ids.data, times, names]), np.uint8)
+    out = np.empty(len(pieces) + len(owners) * (longest_row + 2 * _longest_line(names)), np.uint8)
+    ends = _join(pieces, line_starts(pieces), len(streams), owners, *tracked, unadjusted, out)
     return Lines(out[: ends.max(initial=0)], ends)
 
 
 def encode_no_predictions(events: Sequence[Message], reason: str) -> Lines:
-    predictions = [Prediction(event.id, event.stream, event.time, None, {}, {}, None, None, reason) for event in events]
-    text = np.frombuffer(bytearray(_encode_lines(predictions)), np.uint8)
-    return Lines(text, np.flatnonzero(text == _NEWLINE) + 1)
+    text = as_lines(
+        [Prediction(event.id, event.stream, event.time, None, {}, {}, None, None, reason) for event in events]
+    )
+    return Lines(text, line_starts(text)[1:])
 
 
 def _longest_line(text: bytes) -> int:
@@ -62,14 +56,15 @@ def _longest_line(text: bytes) -> int:
 def _layout(classes: tuple[str, ...]) -> tuple[bytes, int]:
     """A line for each stretch between a prediction's values, then one for each class; and a bound on a row's size."""
     shares = dict.fromkeys(classes, _GAP)
-    blank = _encode_lines([Prediction(_GAP, _GAP, _GAP, _GAP, shares, shares, _GAP, _GAP)])  # type: ignore[arg-type]
-    names = _encode_lines(classes)
+    blank = encode_lines([Prediction(_GAP, _GAP, _GAP, _GAP, shares, shares, _GAP, _GAP)])  # type: ignore[arg-type]
+    names = encode_lines(classes)
     return blank + names, len(blank) + 2 * _longest_line(names) + 2 * len(classes) * _LONGEST_SHARE
 
 
 @compiled
 def _join(
     pieces: Bytes,
+    starts: Ints,
     streams: int,
     owners: Ints,
     probabilities: Floats,
@@ -83,11 +78,6 @@ def _join(
     gaps = 2 * classes + 6
     names = gaps + 1
     ids = names + classes
-    starts, line = np.zeros(ids + 2 * events + 2 * streams + 1, np.int64), 0
-    for at in range(len(pieces)):
-        if pieces[at] == _NEWLINE:
-            line += 1
-            starts[line] = at + 1
     ends, size = np.empty(events, np.int64), 0
     for event in range(events):
         stream = ids + 2 * events + owners[event]
@@ -104,13 +94,6 @@ def _join(
                 size = copy_bytes(pieces, starts[line], starts[line + 1] - 1, out, size)
         ends[event] = size = copy_bytes(pieces, starts[gaps], starts[gaps + 1], out, size)
     return ends
-
-
-@step
-def copy_bytes(source: Bytes, start: int, end: int, out: Bytes, size: int) -> int:
-    for offset in range(np.uint64(end - start)):  # unsigned, or each index is checked for being negative
-        out[np.uint64(size) + offset] = source[np.uint64(start) + offset]
-    return size + end - start
 
 
 @step

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import msgspec
 import numpy as np
 
+from pipeline.arrays import Floats, Ints
 from pipeline.engine import saving
-from pipeline.engine.batch import Answer, Batch, Outcome, Rows
+from pipeline.engine.batch import Answer, Batch, Decoders, Outcome
 from pipeline.engine.encoding import encode_no_predictions
 from pipeline.engine.model import Model
 from pipeline.engine.predictor import Predictor
@@ -49,15 +50,16 @@ class Engine:
         self._fields = fields or Fields()
         # The order in which a training prior was typed says nothing about the order of unnamed scores.
         self._decode = decoder(self._fields, model.classes if model and model.calibration.fitted else ())
-        self._decode_usual = usual_decoder(self._fields, model.classes if model and not model.classifier else ())
+        self._usual_classes = model.classes if model and not model.classifier else ()  # or else a first stream's
         self._has_room = has_room or (lambda: len(self.streams) < MAX_STREAMS)
         self._around_training = around_training
 
     def process(self, raw: Sequence[bytes]) -> Outcome:
         return self.apply(self.decode(raw))
 
-    def decode(self, raw: Sequence[bytes], default_times: Callable[[], list[float]] | None = None) -> Batch:
-        return Batch(raw, self._decode_usual(raw), self._decode, default_times)
+    def decode(self, raw: Sequence[bytes], default_times: Floats | None = None) -> Batch:
+        classes = self._usual_classes
+        return Batch(raw, Decoders(self._decode, usual_decoder(self._fields, classes), classes), default_times)
 
     def may_be_slow(self, batch: Batch) -> bool:
         """False if the batch only needs tracking."""
@@ -67,7 +69,7 @@ class Engine:
         shares: list[Share] = []
         for name, rows in batch.rows_of.items():
             stream = self.streams.get(name) or Stream(name)
-            if not stream.settled and not (rows := self._settle(stream, batch, rows)):
+            if not stream.settled and not len(rows := self._settle(stream, batch, rows)):
                 continue
             if stream.learner:
                 self._learn(stream, stream.learner, batch, rows)
@@ -93,7 +95,8 @@ class Engine:
         """Answer a made-up event apart, so that no real one waits for code to be compiled or read from its cache."""
         model = self._fixed.model if self._fixed else Model.from_training_prior({"a": 1, "b": 1})
         trial = Engine(replace(self._settings, objective="accuracy", positive=None), replace(model, classifier=None))
-        outcome = trial.process([msgspec.json.encode({"scores": dict.fromkeys(model.classes, 1)})])
+        event = {"scores": dict.fromkeys(model.classes, 1)}
+        outcome = trial.process([msgspec.json.encode(event), msgspec.json.encode(event | {"label": model.classes[0]})])
         trial.reports()
         return outcome
 
@@ -105,24 +108,30 @@ class Engine:
 
     def restore(self, name: str, parts: Mapping[str, bytes]) -> str | None:
         """Take over a saved stream. Return what had to be reset, if anything."""
-        self.streams[name], reset = saving.restore(name, parts, self._settings, self._fixed)
+        stream, reset = saving.restore(name, parts, self._settings, self._fixed)
+        self._add(stream)
         return reset
 
-    def _settle(self, stream: Stream, batch: Batch, rows: Rows) -> Rows:
+    def _add(self, stream: Stream) -> None:
+        self.streams[stream.name] = stream
+        if not self._usual_classes and stream.only_tracks:
+            self._usual_classes = stream.scoring[0]
+
+    def _settle(self, stream: Stream, batch: Batch, rows: Ints) -> Ints:
         """Let the first usable message decide how the stream is predicted. Return the rows from it on."""
-        for position, row in enumerate(rows):
+        for position, row in enumerate(rows.tolist()):
             try:
                 if stream.name not in self.streams and not self._has_room():
                     raise BadMessage(
                         "limit", f"the stream {stream.name!r} is past the limit of {MAX_STREAMS:,} streams"
                     )
-                self._start(stream, batch.messages[row])
+                self._start(stream, batch.message(row))
             except PriorflowError as error:
                 batch.reject(row, as_bad_input(error))
             else:
-                self.streams[stream.name] = stream
+                self._add(stream)
                 return rows[position:]
-        return []
+        return rows[:0]
 
     def _start(self, stream: Stream, first: Message) -> None:
         if self._settings.learner if self._classifier else first.scores is None:
@@ -150,11 +159,11 @@ class Engine:
         else:
             stream.warm_up = WarmUp(classes, np.empty((0, len(classes))))
 
-    def _learn(self, stream: Stream, learner: "DailyLearner", batch: Batch, rows: Rows) -> None:
+    def _learn(self, stream: Stream, learner: "DailyLearner", batch: Batch, rows: Ints) -> None:
         """Predict up to each point where a training is due, train there, and go on with the new model."""
         waiting: list[int] = []
-        for row in rows:
-            message = batch.messages[row]
+        for row in rows.tolist():
+            message = batch.message(row)
             try:
                 learner.check(given := input_of(message), message.label)
             except PriorflowError as error:
@@ -179,19 +188,19 @@ class Engine:
         if learner.model is not previous and (predictor := stream.daily_predictor(self._settings)):
             stream.switch_to(predictor)
 
-    def _predict_learnt(self, stream: Stream, batch: Batch, rows: Rows) -> None:
+    def _predict_learnt(self, stream: Stream, batch: Batch, rows: list[int]) -> None:
         if stream.predictor:
             # An example of a class that the model has yet to learn teaches the learner alone.
             known = {None, *stream.predictor.model.classes}
-            rows = [row for row in rows if batch.messages[row].label in known]
-            answer(batch, [(stream, rows)] if rows else [])
+            rows = [row for row in rows if batch.message(row).label in known]
+            answer(batch, [(stream, np.array(rows))] if rows else [])
             return
         reason = (
             f"the stream has no model yet: it is trained at {self._settings.labels_per_day} labelled examples, "
             "or when a day with labels ends"
         )
-        if rows := [row for row in rows if batch.messages[row].label is None]:
-            events = [batch.messages[row] for row in rows]
+        if rows := [row for row in rows if batch.message(row).label is None]:
+            events = [batch.message(row) for row in rows]
             stream.tally.count_events(len(events), events[-1].time)
             lines = encode_no_predictions(events, reason)
             batch.answers.append(Answer(np.array(rows), [stream.name], np.zeros(len(rows), np.int64), lines))

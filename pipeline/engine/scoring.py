@@ -4,15 +4,17 @@ import contextlib
 import itertools
 import operator
 import reprlib
+import struct
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from pipeline.arrays import Floats, Ints
+from pipeline.arrays import Bytes, Floats, Ints
+from pipeline.engine.lines import as_lines, take_lines
 from pipeline.errors import PriorflowError
-from pipeline.messages import BadMessage, Input, Message, ScoreRow, class_names
+from pipeline.messages import BadMessage, Input, Message, class_names
 
 if TYPE_CHECKING:
     from pipeline.daily.classifiers import Classifier
@@ -23,11 +25,24 @@ _UNKNOWN = -2
 _LARGEST_SCORE = 1.001  # single precision can overshoot 1
 
 
+class ScoreRow(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    """Scores in the order of their classes. Subclasses have a field for each, and decode quicker than a dict."""
+
+
 class Scored(NamedTuple):
-    messages: Sequence[Message]
+    """All that is needed of some messages to answer them."""
+
+    ids: Bytes  # a line of JSON for each
     scores: Floats
     times: Floats  # NaN where there is none
     labels: Ints  # columns of `scores`; -1 for an event
+
+    @classmethod
+    def joined(cls, parts: Sequence["Scored"]) -> "Scored":
+        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, rows: Ints) -> "Scored":
+        return Scored(take_lines(self.ids, rows), self.scores.take(rows, axis=0), self.times[rows], self.labels[rows])
 
 
 def score(
@@ -35,22 +50,20 @@ def score(
 ) -> tuple[Scored, Problems]:
     """Return the usable messages with their scores, and what is wrong with the others."""
     scores, problems = _classified(messages, classifier) if classifier else _carried(messages, classes)
-    # Checks along rows are slow for few classes, so they wait until the whole matrix gives cause.
-    if not 0 < scores.min(initial=1) <= scores.max(initial=1) <= _LARGEST_SCORE:
-        usable = ((scores >= 0) & (scores <= _LARGEST_SCORE)).all(axis=1) & scores.any(axis=1)
-        for row in np.flatnonzero(~usable).tolist():
-            problems.setdefault(row, _describe_unusable(messages[row], classifier))
-    times = np.fromiter([message.time for message in messages], float, len(messages))
-    labels = np.full(len(messages), -1)
-    if [message for message in messages if message.label is not None]:
-        columns = {None: -1} | {name: column for column, name in enumerate(classes)}
-        labels[:] = [columns.get(message.label, _UNKNOWN) for message in messages]
-        for row in np.flatnonzero(labels == _UNKNOWN).tolist():
-            problems.setdefault(row, _unknown_class("label", messages[row].label, classes))
-    if problems:
-        kept = [row for row in range(len(messages)) if row not in problems]
-        return Scored([messages[row] for row in kept], scores[kept], times[kept], labels[kept]), problems
-    return Scored(messages, scores, times, labels), problems
+    scored = _gathered(messages, scores, classes)
+    for row in _unusable(scores):
+        problems.setdefault(row, _describe_unusable(messages[row], classifier))
+    for row in np.flatnonzero(scored.labels == _UNKNOWN).tolist():
+        problems.setdefault(row, _unknown_class("label", messages[row].label, classes))
+    return scored.take(np.delete(np.arange(len(messages)), list(problems))) if problems else scored, problems
+
+
+def score_alike(messages: Sequence[Message], classes: tuple[str, ...]) -> Scored | None:
+    """Like `score`, if every message is usable and scores just these classes. If not, quickly None."""
+    if (scores := _carried_alike(messages, classes)) is None or _unusable(scores):
+        return None
+    scored = _gathered(messages, scores, classes)
+    return None if scored.labels.min() == _UNKNOWN else scored
 
 
 def input_of(message: Message) -> Input:
@@ -86,16 +99,39 @@ def _classified(messages: Sequence[Message], classifier: "Classifier") -> tuple[
     return scores, problems
 
 
-def _carried(messages: Sequence[Message], classes: tuple[str, ...]) -> tuple[Floats, Problems]:
-    carried: list[Any] = [message.scores for message in messages]
-    shape = len(carried), len(classes)
-    rows = isinstance(carried[0], ScoreRow)
-    with contextlib.suppress(KeyError, TypeError):  # some message differs from the first, so look at each
-        if rows or sum(map(len, carried)) == shape[0] * shape[1]:
-            values = map(msgspec.structs.astuple if rows else operator.itemgetter(*classes), carried)
-            return np.fromiter(itertools.chain.from_iterable(values), float, shape[0] * shape[1]).reshape(shape), {}
+def _gathered(messages: Sequence[Message], scores: Floats, classes: tuple[str, ...]) -> Scored:
+    times = np.fromiter([message.time for message in messages], float, len(messages))
+    labels = np.full(len(messages), -1)
+    if [message for message in messages if message.label is not None]:
+        columns = {None: -1} | {name: column for column, name in enumerate(classes)}
+        labels[:] = [columns.get(message.label, _UNKNOWN) for message in messages]
+    return Scored(as_lines([message.id for message in messages]), scores, times, labels)
 
-    scores, problems = np.ones(shape), {}
+
+def _unusable(scores: Floats) -> list[int]:
+    # Checks along rows are slow for few classes, so they wait until the whole matrix gives cause.
+    if 0 < scores.min(initial=1) <= scores.max(initial=1) <= _LARGEST_SCORE:
+        return []
+    usable = ((scores >= 0) & (scores <= _LARGEST_SCORE)).all(axis=1) & scores.any(axis=1)
+    rows: list[int] = np.flatnonzero(~usable).tolist()
+    return rows
+
+
+def _carried_alike(messages: Sequence[Message], classes: tuple[str, ...]) -> Floats | None:
+    carried: list[Any] = [message.scores for message in messages]
+    rows = isinstance(carried[0], ScoreRow)
+    with contextlib.suppress(KeyError, TypeError):  # some message differs from the first
+        if rows or sum(map(len, carried)) == len(carried) * len(classes):
+            values = map(msgspec.structs.astuple if rows else operator.itemgetter(*classes), carried)
+            packed = bytearray().join(itertools.starmap(struct.Struct(f"{len(classes)}d").pack, values))
+            return np.frombuffer(packed).reshape(len(carried), len(classes))
+    return None
+
+
+def _carried(messages: Sequence[Message], classes: tuple[str, ...]) -> tuple[Floats, Problems]:
+    if (alike := _carried_alike(messages, classes)) is not None:
+        return alike, {}
+    scores, problems = np.ones((len(messages), len(classes))), {}
     columns = {name: column for column, name in enumerate(classes)}
     for row, message in enumerate(messages):
         given = message.scores_by_name

@@ -12,7 +12,7 @@ import google_crc32c
 import numpy as np
 
 from pipeline.arrays import Bytes, Ints
-from pipeline.engine.encoding import Lines, copy_bytes
+from pipeline.engine.lines import Lines, copy_bytes
 from pipeline.priors.compiled import compiled, step
 
 BATCH_BYTES = 900_000

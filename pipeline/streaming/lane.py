@@ -124,7 +124,7 @@ class Lane(Stage):
             yield Bundle.joined(waiting)
 
     async def _predict(self, bundle: Bundle) -> Collection[str]:
-        batch = self.engine.decode(bundle.messages, (arrivals := bundle.arrivals).tolist)
+        batch = self.engine.decode(bundle.messages, arrivals := bundle.arrivals)
         self._was_slow = self.engine.may_be_slow(batch)
         # Heartbeats and the other partitions must go on during a training.
         outcome = await asyncio.to_thread(self.engine.apply, batch) if self._was_slow else self.engine.apply(batch)

@@ -39,7 +39,7 @@ class Pool:
         entries, self._entries = self._entries, []
         engines, bundles = [entry.engine for entry in entries], [entry.bundle for entry in entries]
         joined, ends = Bundle.joined(bundles), list(accumulate(len(bundle.values) for bundle in bundles))
-        batch = engines[0].decode(joined.messages, (arrivals := joined.arrivals).tolist)
+        batch = engines[0].decode(joined.messages, arrivals := joined.arrivals)
         shares = []
         for name, rows in batch.rows_of.items():
             owner = bisect(ends, rows[0])

@@ -9,10 +9,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from itertools import chain, islice
 
+import numpy as np
 from aiokafka.partitioner import murmur2
 from faust.types import TP
 
-from pipeline.engine.batch import Rejected, rows_by
+from pipeline.engine.batch import Rejected
 from pipeline.limits import MAX_NAME_LENGTH, MAX_STREAMS
 from pipeline.messages import stream_reader, too_large
 from pipeline.streaming.bundles import Bundle
@@ -77,8 +78,9 @@ class Router(Stage):
                 if len(set(homes.values())) == 1:
                     packed[homes[streams[0]]] += bundle.packed()
                     continue
-                for home, rows in rows_by([homes[stream] for stream in streams]).items():
-                    packed[home] += bundle.take(rows).packed()
+                own_homes = np.fromiter([homes[stream] for stream in streams], np.int64, len(streams))
+                for home in set(homes.values()):
+                    packed[home] += bundle.take(np.flatnonzero(own_homes == home).tolist()).packed()
             spread = spread or not earlier.isdisjoint(own)
             earlier |= own
         return {home: _in_time_order(pieces) for home, pieces in packed.items()} if spread else packed

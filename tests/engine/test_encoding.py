@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 from pipeline.engine.encoding import encode_predictions
+from pipeline.engine.lines import as_lines
+from pipeline.engine.scoring import Scored
 from pipeline.messages import Message, Prediction
 from pipeline.priors.trackers import Tracked
 
@@ -21,7 +23,9 @@ def test_predictions_read_back_as_what_was_written():
     events = [Message(ids[n % 5], f"s\n{n}", [None, n + 0.25][n % 2]) for n in range(len(shares))]
     chosen, unadjusted = rng.integers(3, size=(2, len(events)))
     text = encode_predictions(
-        events,
+        Scored(
+            as_lines([event.id for event in events]), shares, np.array([event.time for event in events], float), None
+        ),
         [event.stream for event in events],
         [f"m\n{n}" for n in range(len(events))],
         np.arange(len(events)),

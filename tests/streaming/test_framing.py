@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from aiokafka.record.memory_records import MemoryRecords
 
-from pipeline.engine.encoding import Lines
+from pipeline.engine.lines import Lines
 from pipeline.streaming.framing import BATCH_BYTES, KeyedLines
 
 
