@@ -1,6 +1,7 @@
 """The Faust app: its two tables, its agent, and a session for each assignment of partitions."""
 
 import asyncio
+import gc
 import ssl
 from collections.abc import AsyncIterable
 from typing import Any, cast
@@ -84,6 +85,8 @@ class PriorflowApp(faust.App):
         self._homes = homes
         self.flow_control.resume()
         if not self._draining:
+            self.session = self._running = None
+            gc.collect()  # or the old session's state would stay beside the new one's
             outputs = Outputs(cast(BatchProducer, self.producer), self._job.topics, self._job.monitor)
             context = Context(self._job, cast(BatchConsumer, self.consumer), outputs, self._priors, self._daily)
             self.session = Session(context, assigned, self._to_agent)
@@ -116,9 +119,7 @@ class PriorflowApp(faust.App):
 
 async def _hand_to_stages(fetches: AsyncIterable[Fetch]) -> None:
     async for fetch in fetches:
-        for partition, records in fetch.records.items():
-            fetch.stages[partition].offer(partition, records)
-        fetch.taken.set()
+        fetch.hand_over()
 
 
 def _credentials(cluster: Cluster) -> faust.SASLCredentials | faust.SSLCredentials | None:

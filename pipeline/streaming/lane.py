@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import random
 import time
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from pipeline.streaming.bundles import Bundle
 from pipeline.streaming.checkpoints import Checkpoints
 from pipeline.streaming.context import Context
 from pipeline.streaming.pool import MOST_POOLED_MESSAGES, Pool
-from pipeline.streaming.records import Fetched, records_of
+from pipeline.streaming.records import Fetched, Record, records_of
 from pipeline.streaming.seen import Seen
 from pipeline.streaming.stage import Errand, Stage
 from pipeline.streaming.transport import Commit
@@ -75,14 +76,12 @@ class Lane(Stage):
             self._abandoned = True
 
     async def work(self, fetched: dict[TP, list[Fetched]]) -> None:
-        for bundle in self._slices(fetched[self._partition]):
-            if large := len(bundle.values) > MOST_POOLED_MESSAGES:
+        records = deque(records_of(fetched[self._partition]))
+        while records:
+            if len(records) * self.messages_per_record > MOST_POOLED_MESSAGES:
                 await self._context.let_requests_move()
             await self._context.outputs.room_for_outcome()
-            streams = None
-            if not (large or self._was_slow):
-                streams = await self._shared.pool.track(self.engine, self._partition.partition, bundle)
-            self._touch(await self._predict(bundle) if streams is None else streams)
+            await self._answer_slice(records)
         self._next_offset, self._worked_at = fetched[self._partition][-1].offset + 1, time.monotonic()
 
     def tick(self) -> None:
@@ -102,26 +101,31 @@ class Lane(Stage):
         self._start_checkpoint()
         await self.saving.wait()
 
-    def _slices(self, fetched: list[Fetched]) -> Iterator[Bundle]:
-        """Yield the messages that are new to their streams."""
-        size = max(_SLICE_MESSAGES, _SLICE_MESSAGES_PER_STREAM * len(self.engine.streams))
+    async def _answer_slice(self, records: deque[Record]) -> None:
+        """A slice is unpacked only when its turn has come, so that few are in memory at once."""
+        bundle, streams = self._take_slice(records), None
+        if len(bundle.values) <= MOST_POOLED_MESSAGES and not self._was_slow:
+            streams = await self._shared.pool.track(self.engine, self._partition.partition, bundle)
+        self._touch(await self._predict(bundle) if streams is None else streams)
+
+    def _take_slice(self, records: deque[Record]) -> Bundle:
+        """Take some of the first records, and return those of their messages that are new to their streams."""
+        room = max(_SLICE_MESSAGES, _SLICE_MESSAGES_PER_STREAM * len(self.engine.streams))
         if model := self._context.job.model:
-            size = min(size, _MOST_SLICE_SCORES // len(model.classes))
-        waiting: list[Bundle] = []
-        count = 0
-        for record in records_of(fetched):
-            bundle = Bundle.unpack(record.value or b"")
+            room = min(room, _MOST_SLICE_SCORES // len(model.classes))
+        taken: list[Bundle] = []
+        while records and room > 0:
+            bundle = Bundle.unpack(records[0].value or b"")
+            if taken and bundle.topic != taken[0].topic:
+                break
+            records.popleft()
             self.messages_per_record += (len(bundle.values) - self.messages_per_record) / 4
             bundle, repeated = self._seen.take_new(bundle)
             if repeated:  # a commit may pass a stream's message only once this epoch has saved the stream
                 self._touch(repeated)
-            if waiting and (count >= size or bundle.topic != waiting[0].topic):
-                yield Bundle.joined(waiting)
-                waiting, count = [], 0
-            waiting.append(bundle)
-            count += len(bundle.values)
-        if waiting:
-            yield Bundle.joined(waiting)
+            taken.append(bundle)
+            room -= len(bundle.values)
+        return Bundle.joined(taken)
 
     async def _predict(self, bundle: Bundle) -> Collection[str]:
         batch = self.engine.decode(bundle.messages, arrivals := bundle.arrivals)

@@ -28,9 +28,14 @@ _BUNDLE_WAIT_SECONDS = 0.002
 class Fetch(NamedTuple):
     """One event for the Faust agent: all that one request to Kafka brought."""
 
-    records: dict[TP, list[Fetched]]
-    stages: dict[TP, Stage]
+    offers: list[tuple[Stage, TP, list[Fetched]]]
     taken: asyncio.Event
+
+    def hand_over(self) -> None:
+        for stage, partition, records in self.offers:
+            stage.offer(partition, records)
+        self.offers.clear()  # Faust holds on to its last event, which must not keep an ended session's state
+        self.taken.set()
 
 
 class Session:
@@ -92,6 +97,8 @@ class Session:
         for partition in self._homes:
             lane = Lane(self._context, shared, partition, starts[partition])
             resets += await asyncio.to_thread(lane.checkpoints.recover)
+            for table in (self._context.priors_table, self._context.daily_table):
+                table.trim(partition.partition)
             self._lanes[partition] = lane
             self._recovery_due = time.monotonic() + STUCK_SECONDS
         offsets = {partition: start.offset for partition, start in starts.items()}
@@ -155,7 +162,7 @@ class Session:
             # While some stage is full, look again soon: it may have room by then.
             records = await self._context.consumer.fetch(wanted, 1 if len(wanted) == len(self._stages) else 0.001)
             if records:
-                fetch = Fetch(records, self._stages, asyncio.Event())
+                fetch = Fetch([(self._stages[at], at, own) for at, own in records.items()], asyncio.Event())
                 await self._to_agent(fetch)
                 await fetch.taken.wait()
                 await asyncio.sleep(0)  # let the stages empty their inboxes

@@ -1,6 +1,6 @@
 """A Faust table whose changelog is written and read in batches."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, cast
 
 import faust
@@ -9,9 +9,14 @@ from faust.types import TP
 from pipeline.streaming.records import Fetched, add_record, records_of
 from pipeline.streaming.transport import BatchProducer
 
+_KEPT_BYTES = 10_000_000
+
 
 class BatchTable(faust.Table[int, dict[bytes, bytes]]):
-    """Holds, for each partition of this worker, the live records of its changelog."""
+    """Holds the live records of this worker's partitions, so that the next assignment need not read them again.
+
+    They double what the engines hold, so past a fixed size a partition's are given up.
+    """
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -40,10 +45,17 @@ class BatchTable(faust.Table[int, dict[bytes, bytes]]):
         for batch in batches:
             if await producer.deliver(topic, {partition: batch}) == [read_up_to]:  # nobody else wrote in between
                 read_up_to += batch.record_count()
-        self._apply(partition, changes)
-        self._read_up_to[partition] = read_up_to
+        if changes and partition in self.data:
+            self._apply(partition, changes)
+            self._read_up_to[partition] = read_up_to
+            self.trim(partition)
 
-    def keep_only(self, partitions: Sequence[int]) -> None:
+    def trim(self, partition: int) -> None:
+        """Give up this partition's records if the table is too large."""
+        if sum(sum(map(len, records.values())) for records in self.data.values()) > _KEPT_BYTES:
+            self.keep_only(self.data.keys() - {partition})
+
+    def keep_only(self, partitions: Iterable[int]) -> None:
         for partition in set(self.data) - set(partitions):
             del self.data[partition]
             self._read_up_to.pop(partition, None)
