@@ -111,7 +111,7 @@ def unix_seconds(value: str | float) -> float:
     (1772331000.0, 1772331000.0)
     """
     try:
-        if isinstance(value, str) and not (len(value) > 8 and value.replace(".", "", 1).isdigit()):
+        if isinstance(value, str) and (":" in value or len(value) <= 8 or not value.replace(".", "", 1).isdigit()):
             moment = datetime.fromisoformat(value.strip())
             return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
         number = float(value)
@@ -215,7 +215,7 @@ def _describe_broken(raw: bytes, error: Exception) -> str:
 def _check_size(raw: bytes) -> None:
     if len(raw) > MAX_MESSAGE_BYTES:
         raise too_large(len(raw))
-    if (b"[" in raw or raw.find(b"{", 1) > 0) and raw.count(b"[") + raw.count(b"{") > MAX_NESTING:
+    if (raw.find(b"[") >= 0 or raw.find(b"{", 1) > 0) and raw.count(b"[") + raw.count(b"{") > MAX_NESTING:
         marks = np.frombuffer(_JSON_STRING.sub(b"", raw), np.uint8)
         depth = np.cumsum(np.isin(marks, list(b"[{")).astype(np.int32) - np.isin(marks, list(b"]}"))).max(initial=0)
         if depth > MAX_NESTING:

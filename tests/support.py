@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -11,6 +10,8 @@ import urllib.error
 import urllib.request
 
 import pytest
+
+from pipeline.streaming.local_kafka import free_port
 
 COMMAND = [sys.executable, "-m", "priorflow"]
 
@@ -21,11 +22,6 @@ def run(*arguments, check=True, timeout=300, **options):
     assert not check or result.returncode == 0, result.stderr
     assert "Traceback" not in result.stderr, result.stderr
     return result
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def wait_until(condition, timeout=90, what=None):

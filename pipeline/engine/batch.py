@@ -12,6 +12,7 @@ import numpy as np
 from pipeline.arrays import Floats, Ints
 from pipeline.engine.lines import Lines
 from pipeline.engine.scoring import Scored, score, score_alike
+from pipeline.engine.usual import UsualDecoder
 from pipeline.messages import BadMessage, Message
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ _PIECE_MESSAGES = 500  # few enough that their Python objects stay in the proces
 
 class Decoders(NamedTuple):
     general: Callable[[bytes], Message]
-    usual: Callable[[Sequence[bytes]], list[Message] | None]
+    usual: UsualDecoder
     usual_classes: tuple[str, ...]  # that most messages are expected to score, if any
 
 

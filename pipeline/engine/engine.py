@@ -49,7 +49,8 @@ class Engine:
         self._classifier = model.classifier if model else None
         self._fields = fields or Fields()
         # The order in which a training prior was typed says nothing about the order of unnamed scores.
-        self._decode = decoder(self._fields, model.classes if model and model.calibration.fitted else ())
+        ordered = model.classes if model and model.calibration.fitted else ()
+        self._decode, self._listed_classes = decoder(self._fields, ordered), self._fields.classes or ordered
         self._usual_classes = model.classes if model and not model.classifier else ()  # or else a first stream's
         self._has_room = has_room or (lambda: len(self.streams) < MAX_STREAMS)
         self._around_training = around_training
@@ -59,7 +60,8 @@ class Engine:
 
     def decode(self, raw: Sequence[bytes], default_times: Floats | None = None) -> Batch:
         classes = self._usual_classes
-        return Batch(raw, Decoders(self._decode, usual_decoder(self._fields, classes), classes), default_times)
+        usual = usual_decoder(self._fields, classes, classes == self._listed_classes)
+        return Batch(raw, Decoders(self._decode, usual, classes), default_times)
 
     def may_be_slow(self, batch: Batch) -> bool:
         """False if the batch only needs tracking."""

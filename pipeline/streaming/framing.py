@@ -65,9 +65,11 @@ class KeyedLines:
         while first < end:
             if full:
                 batches.append(FramedBatch())
-            batch, text_size = batches[-1], self._ends[end - 1] - (self._ends[first - 1] if first else 0)
-            out = np.empty(text_size + self._around * (end - first), np.uint8)
-            count, size = _frame(*self._arrays, first, end, batch.count, BATCH_BYTES - batch.size, out)
+            batch = batches[-1]
+            room, start = BATCH_BYTES - batch.size, self._ends[first - 1] if first else 0
+            one, rest = self._ends[first] - start, self._ends[end - 1] - start + self._around * (end - first)
+            out = np.empty(min(rest, max(room, one) + self._around), np.uint8)  # a batch takes any first record
+            count, size = _frame(*self._arrays, first, end, batch.count, room, out)
             batch.pieces.append(out[:size])
             batch.count, batch.size, first = batch.count + count, batch.size + size, first + count
             full = True  # or nothing is left

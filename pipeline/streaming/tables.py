@@ -9,7 +9,7 @@ from faust.types import TP
 from pipeline.streaming.records import Fetched, add_record, records_of
 from pipeline.streaming.transport import BatchProducer
 
-_KEPT_BYTES = 10_000_000
+KEPT_BYTES = 10_000_000
 
 
 class BatchTable(faust.Table[int, dict[bytes, bytes]]):
@@ -52,7 +52,7 @@ class BatchTable(faust.Table[int, dict[bytes, bytes]]):
 
     def trim(self, partition: int) -> None:
         """Give up this partition's records if the table is too large."""
-        if sum(sum(map(len, records.values())) for records in self.data.values()) > _KEPT_BYTES:
+        if sum(sum(map(len, records.values())) for records in self.data.values()) > KEPT_BYTES:
             self.keep_only(self.data.keys() - {partition})
 
     def keep_only(self, partitions: Iterable[int]) -> None:

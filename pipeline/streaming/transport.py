@@ -18,6 +18,7 @@ from faust.types import TP
 from mode.utils.futures import maybe_async
 
 from pipeline.streaming.records import Fetched, keep_fetches_packed
+from pipeline.streaming.requests import encode_requests_flat
 
 
 class Commit(NamedTuple):
@@ -152,6 +153,7 @@ class BatchProducer(driver.Producer):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        encode_requests_flat()
         self._by_topic: dict[str, asyncio.Task[Any]] = {}
 
     async def on_stop(self) -> None:

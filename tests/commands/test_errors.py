@@ -7,8 +7,9 @@ import sys
 
 import pytest
 
+from pipeline.streaming.local_kafka import free_port
 from tests.made_up import lines, scored
-from tests.support import free_port, run
+from tests.support import run
 
 
 @pytest.mark.parametrize(

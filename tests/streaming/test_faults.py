@@ -12,9 +12,10 @@ import pytest
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from pipeline.streaming import local_kafka
+from pipeline.streaming.local_kafka import free_port
 from tests.made_up import calibration, lines, scored, stories
 from tests.streaming.kafka_tools import administer, consume, produce
-from tests.support import Worker, free_port, needs, run, wait_until
+from tests.support import Worker, needs, run, wait_until
 
 LONG = bool(os.environ.get("LONG_FAULT_TEST"))
 SEED = int(os.environ.get("FAULT_SEED", "0"))

@@ -7,9 +7,10 @@ import pytest
 from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
 
 from pipeline.streaming import local_kafka
+from pipeline.streaming.local_kafka import free_port
 from tests.made_up import lines, scored
 from tests.streaming.kafka_tools import administer
-from tests.support import Worker, free_port, needs, run
+from tests.support import Worker, needs, run
 
 PASSWORD = "correct-horse"
 

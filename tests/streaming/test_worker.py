@@ -9,6 +9,7 @@ import pytest
 from confluent_kafka import KafkaException, Producer
 from confluent_kafka.admin import NewPartitions, NewTopic
 
+from pipeline.streaming.tables import KEPT_BYTES
 from tests.made_up import calibration, lines, predictions, scored, stories
 from tests.streaming.kafka_tools import administer, consume, in_order, produce, wait_for
 from tests.support import Worker, run, wait_until
@@ -64,6 +65,35 @@ def test_any_keying_gives_each_stream_one_prior_and_all_its_labels(kafka, prefix
     for stream, report in {report["stream"]: report for report in wait_for(kafka, f"{prefix}.priors", 2)}.items():
         assert report["events"] + report["labels"] == sum(message["stream"] == stream for message in messages)
         assert report["prior"]["truck"] == pytest.approx(0.8, abs=0.08)
+
+
+def test_a_trickle_over_many_partitions_gives_what_one_batch_gives(kafka, prefix, options, model):
+    messages = scored(1500, streams=30, labelled=0.05)
+    for row in range(7, len(messages), 50):
+        messages[row] |= {"scores": [-1, 2, 0]}
+    expected = predictions(messages, model)
+    with Worker(kafka, prefix, *options):
+        producer = Producer({"bootstrap.servers": kafka, "enable.idempotence": True, "linger.ms": 0})
+        for row, (message, line) in enumerate(zip(messages, lines(messages), strict=True)):
+            producer.produce(f"{prefix}.events", line, message["stream"])
+            if row % 10 == 9:
+                producer.flush(60)
+        assert in_order(wait_for(kafka, f"{prefix}.predictions", len(expected))) == in_order(expected)
+        letters = wait_for(kafka, f"{prefix}.dead-letters", 30)
+    assert sorted(letter["id"] for letter in letters) == sorted(message["id"] for message in messages[7::50])
+
+
+def test_state_too_large_to_keep_a_copy_of_survives_a_rebalance(kafka, prefix, options, model):
+    messages = scored(160_000, streams=5000)
+    with Worker(kafka, prefix, *options) as first:
+        produce(kafka, f"{prefix}.events", messages[:150_000])
+        first.wait_until_handled(150_000)
+        with Worker(kafka, prefix, *options):
+            heads = {record.key(): record.value() or b"" for record in consume(kafka, f"{prefix}.priors-changelog")}
+            assert sum(map(len, heads.values())) > KEPT_BYTES
+            produce(kafka, f"{prefix}.events", messages[150_000:])
+            rows = wait_for(kafka, f"{prefix}.predictions", len(messages))
+    assert in_order(rows) == in_order(predictions(messages, model))
 
 
 def test_every_compression_is_read_and_aborted_records_are_not(kafka, prefix, options, model):

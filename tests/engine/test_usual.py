@@ -1,0 +1,90 @@
+"""The decoder's shortcut must never change an answer."""
+
+import json
+import random
+from datetime import UTC, datetime
+
+import pytest
+
+from pipeline.engine.engine import Engine
+from pipeline.engine.model import Model
+from pipeline.engine.usual import usual_decoder
+from pipeline.fields import Fields
+from pipeline.settings import Settings
+from tests.made_up import CLASSES, calibration, lines, predictions, scored
+
+SPELLINGS = {
+    "plain": lambda message: {},
+    "ISO time": lambda message: {"time": datetime.fromtimestamp(message["time"], UTC).isoformat()},
+    "milliseconds": lambda message: {"time": message["time"] * 1000},
+    "other fields": lambda message: {"camera": {"place": [52.5, 13.4]}, "text": "[a] {b}"},
+    "listed scores": lambda message: {"scores": list(message["scores"].values())},
+    "listed, with other fields": lambda message: {"scores": list(message["scores"].values()), "camera": 7},
+}
+
+
+@pytest.fixture(scope="module")
+def model():
+    return calibration()
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_common_spellings_take_the_shortcut_and_give_the_same_predictions(model, spelling):
+    plain = scored(1200, streams=5, labelled=0.1)
+    spelt = [message | SPELLINGS[spelling](message) for message in plain]
+    assert usual_decoder(Fields(), CLASSES, True)(lines(spelt))
+    interrupted = [line for message in spelt for line in (message, b"odd")]
+    assert predictions(spelt, model) == predictions(interrupted, model) == predictions(plain, model)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_pieces_that_take_the_shortcut_mix_with_pieces_that_do_not(model, seed):
+    rng, plain = random.Random(seed), scored(3000, streams=4, labelled=0.05, seed=seed)
+    mixed = list(plain)
+    for row in rng.sample(range(len(plain)), 4):
+        mixed[row] = plain[row] | {"scores": {f" {name}": score for name, score in plain[row]["scores"].items()}}
+    assert predictions(mixed, model) == predictions(plain, model)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"x": json.loads("[" * 100 + "]" * 100)}, "limit"),
+        ({"time": "noon"}, "time"),
+        ({"time": 1e30}, "time"),
+        ({"text": 5}, "schema"),
+        ({"scores": [0.5, 0.2, 0.2, 0.1]}, "scores"),
+        ({"scores": [0.5, 2, 0.2]}, "scores"),
+    ],
+)
+def test_it_lets_nothing_through_that_would_be_refused(model, change, reason):
+    engine = Engine(Settings(), model)
+    engine.process(lines(scored(1)))
+    outcome = engine.process(lines([scored(1)[0] | change]))
+    assert ([item.reason for item in outcome.rejected], outcome.predictions) == ([reason], [])
+
+
+def test_a_list_follows_the_named_classes_and_not_the_models_order(model):
+    backwards = [message | {"scores": list(message["scores"].values())[::-1]} for message in scored(50)]
+    outcome = Engine(Settings(), model, Fields(classes=CLASSES[::-1])).process(lines(backwards))
+    assert list(map(json.loads, outcome.predictions)) == predictions(scored(50), model)
+
+
+def test_a_typed_training_prior_gives_a_list_no_order():
+    engine = Engine(Settings(), Model.from_training_prior(dict.fromkeys(CLASSES, 1)))
+    engine.process(lines(scored(1)))
+    assert [item.reason for item in engine.process(lines([{"stream": "s0", "scores": [1, 0, 0]}])).rejected] == [
+        "class"
+    ]
+
+
+def test_without_a_model_streams_keep_their_own_order_of_classes():
+    messages = [
+        message | {"scores": dict(reversed(message["scores"].items()))} if message["stream"] == "s1" else message
+        for message in scored(3000, streams=2)
+    ]
+    engine = Engine(Settings())
+    batches = [engine.process(lines(messages[start : start + 600])) for start in range(0, 3000, 600)]
+    among = [row for batch in batches for row in map(json.loads, batch.predictions) if row["stream"] == "s1"]
+    assert among == predictions([message for message in messages if message["stream"] == "s1"])
+    assert tuple(among[-1]["prior"]) == CLASSES[::-1]
