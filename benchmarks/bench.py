@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -42,6 +43,13 @@ def scored(count: int, classes: int = 4, streams: int = 1, labelled: bool = Fals
         for number, label, row in zip(itertools.count(start), labels, rows):
             event = {"id": f"e{number}", "stream": f"s{number % streams}", "time": 1_767_225_600 + number / 10}
             yield event | {"scores": dict(zip(names, row, strict=True))} | ({"label": names[label]} if labelled else {})
+
+
+def wordy(events: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """As many services write them: an ISO time, scores of full precision, and a field of their own."""
+    for event in events:
+        scores = {name: score * (1 - 1e-9 / 3) for name, score in event["scores"].items()}
+        yield event | {"time": datetime.fromtimestamp(event["time"], UTC).isoformat(), "scores": scores, "site": "n-7"}
 
 
 @dataclass
@@ -100,8 +108,12 @@ class Bench:
                     process.wait()
 
     def medians(self, measure: Callable[[], Figures]) -> Figures:
-        runs = [measure() for _ in range(self.repeats)]
-        return type(runs[0])(*map(statistics.median, zip(*runs, strict=True)))
+        return self.in_turn([measure])[0]
+
+    def in_turn(self, measures: Sequence[Callable[[], Figures]]) -> list[Figures]:
+        """The medians of each. They take turns, so that a slow spell of the machine falls on them all."""
+        rounds = [[measure() for measure in measures] for _ in range(self.repeats)]
+        return [type(runs[0])(*map(statistics.median, zip(*runs, strict=True))) for runs in zip(*rounds, strict=True)]
 
     @contextlib.contextmanager
     def _new_prefix(self, input_topic: str | None = None) -> Iterator[Cluster]:

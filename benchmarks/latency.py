@@ -1,7 +1,9 @@
 """Time from producing an event to reading its prediction, at a steady rate."""
 
+import gc
 import time
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -12,6 +14,7 @@ from benchmarks.bench import Bench, print_table, scored
 from pipeline.streaming.reader import follow
 
 RATE = 5_000
+_SYSTEMS = "priorflow", "Quix Streams"
 _WARM_SECONDS, _SECONDS = 4, 12
 
 
@@ -27,6 +30,7 @@ class _Timed(msgspec.Struct):
 def measure(bench: Bench, system: str, streams: int) -> Latency:
     events = list(scored(RATE * (_WARM_SECONDS + _SECONDS), streams=streams))
     delays: list[float] = []
+    gc.freeze()  # a pause of this process would count against the system
     with (
         bench.topic(events[:1]) as source,
         bench.running(system, source, bench.model(4)) as (cluster, _),
@@ -49,11 +53,12 @@ def measure(bench: Bench, system: str, streams: int) -> Latency:
 
 
 def latency(bench: Bench) -> None:
-    def row(system: str, streams: int) -> list[str]:
-        figures = bench.medians(lambda: measure(bench, system, streams))
-        return [f"{streams:,}", system, *(f"{figure:.1f}" for figure in figures)]
+    def rows() -> Iterator[list[str]]:
+        for streams in (1, 1_000):
+            found = bench.in_turn([partial(measure, bench, system, streams) for system in _SYSTEMS])
+            for system, figures in zip(_SYSTEMS, found, strict=True):
+                yield [f"{streams:,}", system, *(f"{figure:.1f}" for figure in figures)]
 
-    rows: Iterator[list[str]] = (row(system, n) for n in (1, 1_000) for system in ("priorflow", "Quix Streams"))
     print_table(
-        f"Latency at {RATE:,} events a second", ["Streams", "System", "Median (ms)", "99th percentile (ms)"], rows
+        f"Latency at {RATE:,} events a second", ["Streams", "System", "Median (ms)", "99th percentile (ms)"], rows()
     )

@@ -32,17 +32,24 @@ def python(bench: Bench) -> None:
 
     def row(classes: int) -> list[str]:
         holdout = list(scored(10_000, classes, labelled=True))
-        tracker = PriorTracker.from_holdout(
-            [list(example["scores"].values()) for example in holdout],
-            [example["label"] for example in holdout],
-            classes=list(holdout[0]["scores"]),
+        known = [list(example["scores"].values()) for example in holdout], [example["label"] for example in holdout]
+        adaptive, oem = (
+            PriorTracker.from_holdout(*known, classes=list(holdout[0]["scores"]), method=name)
+            for name in ("adaptive", "oem")
         )
         scores = np.array([list(event["scores"].values()) for event in scored(_ROWS, classes)])
-        tracker.adjust(scores[:10])  # loads the compiled code
-        peer, bulk = microseconds(lambda: online_em(scores)), microseconds(lambda: tracker.adjust(scores))
-        single = microseconds(lambda: [tracker.adjust(one).labels for one in scores])
-        return [str(classes), f"{peer:.2f}", f"{bulk:.2f}", f"{peer / bulk:.1f}", f"{single:.1f}"]
+        for tracker in (adaptive, oem):
+            tracker.adjust(scores[:10])  # loads the compiled code
+        peer, bulk = microseconds(lambda: online_em(scores)), microseconds(lambda: adaptive.adjust(scores))
+        alike = microseconds(lambda: oem.adjust(scores))
+        single = microseconds(lambda: [adaptive.adjust(one).labels for one in scores])
+        return [
+            str(classes),
+            f"{peer:.2f}",
+            *(f"{own:.2f} ({peer / own:.1f}x)" for own in (bulk, alike)),
+            f"{single:.1f}",
+        ]
 
     rows: Iterator[list[str]] = map(row, (2, 4, 10, 100))
-    header = ["Classes", "numpy loop of online EM", "`PriorTracker`, in bulk", "Our rate / theirs", "A row at a time"]
+    header = ["Classes", "numpy loop of online EM", "`PriorTracker` in bulk", 'With `method="oem"`', "A row at a time"]
     print_table("In Python, µs per row", header, rows)

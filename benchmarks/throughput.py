@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -13,14 +14,15 @@ import psutil
 from confluent_kafka import KafkaException, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
-from benchmarks.bench import PEER_PYTHON, PEERS, PRIORFLOW, Bench, print_table, scored
+from benchmarks.bench import PEER_PYTHON, PEERS, PRIORFLOW, Bench, print_table, scored, wordy
 from pipeline.cluster import Cluster
 from pipeline.streaming.clients import connect
 from pipeline.streaming.reader import follow
 
 EVENTS = 1_000_000
+_TIMED = {"priorflow": EVENTS, "Quix Streams": 300_000, "bare loop": EVENTS, "usual Faust agent": 15_000}
 _PATIENCE_SECONDS = 600
-_CHECKPOINT_SECONDS = 3.5  # by when an idle worker has saved its state, which takes memory too
+_CHECKPOINT_SECONDS = 4  # by when an idle worker has saved its state, which takes memory too
 
 
 class Cost(NamedTuple):
@@ -68,38 +70,32 @@ def measure(cluster: Cluster, processes: Sequence[psutil.Process], events: int) 
     return Cost(count / seconds, cpu / count * 1e6, peak / 1e6)
 
 
-def cost_of(bench: Bench, system: str, source: Cluster, events: int, classes: int = 4) -> Cost:
-    def once() -> Cost:
-        with bench.running(system, source, bench.model(classes)) as (cluster, processes):
-            return measure(cluster, processes, events)
-
-    return bench.medians(once)
+def cost_of(bench: Bench, system: str, source: Cluster, events: int, classes: int = 4, copies: int = 1) -> Cost:
+    with bench.running(system, source, bench.model(classes), copies) as (cluster, processes):
+        return measure(cluster, processes, events)
 
 
 def warm_broker(bench: Bench) -> None:
     """A new JVM spends its first gigabytes compiling, which would count against whichever system ran first."""
     with bench.topic(scored(EVENTS)) as source:
-        for system in ("priorflow", "bare loop"):
+        for system in 2 * ("priorflow", "bare loop"):
             cost_of(bench, system, source, EVENTS)
 
 
 def peers(bench: Bench) -> None:
     def rows() -> Iterator[list[str]]:
-        for streams in (1, 1_000):
-            with bench.topic(scored(EVENTS, streams=streams)) as source:
-                ours = cost_of(bench, "priorflow", source, EVENTS)
-                yield [f"{streams:,}", "priorflow", *ours.cells, ""]
-                for peer, events in (
-                    ("Quix Streams", EVENTS // 2),
-                    ("bare loop", EVENTS),
-                    ("usual Faust agent", 30_000),
-                ):
-                    theirs = cost_of(bench, peer, source, events)
-                    yield [f"{streams:,}", peer, *theirs.cells, f"{ours.rate / theirs.rate:.2f}"]
+        for name, messages in {
+            "1 stream": scored(EVENTS),
+            "1,000 streams": scored(EVENTS, streams=1_000),
+            "1,000 streams, wordy": wordy(scored(EVENTS, streams=1_000)),
+        }.items():
+            with bench.topic(messages) as source:
+                costs = bench.in_turn([partial(cost_of, bench, system, source, n) for system, n in _TIMED.items()])
+            for system, cost in zip(_TIMED, costs, strict=True):
+                yield [name, system, *cost.cells, "" if cost is costs[0] else f"{costs[0].rate / cost.rate:.2f}"]
 
-    print_table(
-        "Scored events, 4 classes, one worker", ["Streams", "System", *COST_HEADER, "Our rate / theirs"], rows()
-    )
+    header = ["Messages", "System", *COST_HEADER, "Our rate / theirs"]
+    print_table("Scored events, 4 classes, one worker", header, rows())
 
 
 def growth(bench: Bench) -> None:
@@ -107,23 +103,17 @@ def growth(bench: Bench) -> None:
         sizes = [(300_000, 4, 1), (3_000_000, 4, 1), (300_000, 10, 1), (100_000, 100, 1)]
         for events, classes, streams in [*sizes, (EVENTS, 4, 100), (EVENTS, 4, 10_000)]:
             with bench.topic(scored(events, classes, streams)) as source:
-                cost = cost_of(bench, "priorflow", source, events, classes)
+                cost = bench.medians(partial(cost_of, bench, "priorflow", source, events, classes))
                 yield [f"{events:,}", str(classes), f"{streams:,}", *cost.cells]
 
     print_table("As things grow", ["Events", "Classes", "Streams", *COST_HEADER], rows())
 
 
 def workers(bench: Bench) -> None:
-    def cost(source: Cluster, copies: int) -> Cost:
-        def once() -> Cost:
-            with bench.running("priorflow", source, bench.model(4), copies) as (cluster, processes):
-                return measure(cluster, processes, 3 * EVENTS)
-
-        return bench.medians(once)
-
     with bench.topic(scored(3 * EVENTS, streams=1_000)) as source:
-        rows = ([str(copies), *cost(source, copies).cells] for copies in (1, 2))
-        print_table("More workers, 1,000 streams", ["Workers", *COST_HEADER], rows)
+        costs = bench.in_turn([partial(cost_of, bench, "priorflow", source, 3 * EVENTS, copies=n) for n in (1, 2)])
+    rows = ([str(copies), *cost.cells] for copies, cost in enumerate(costs, 1))
+    print_table("More workers, 1,000 streams", ["Workers", *COST_HEADER], rows)
 
 
 def text(bench: Bench) -> None:

@@ -83,7 +83,7 @@ def _shares(ctx: click.Context, param: click.Parameter, text: str | None) -> dic
 def model_options(command: Command) -> Command:
     """Add --model and --training-prior, and hand the command `model`: a Model, or None without either."""
 
-    @model_option
+    @option("--model", "model_path", type=EXISTING_FILE, help="A model file made by `priorflow fit`.")
     @option(
         "--training-prior",
         metavar="A=P,B=Q",
@@ -112,7 +112,6 @@ trust_option = option(
     multiple=True,
     help="A type of your own that a scikit-learn pipeline may load; repeatable.",
 )
-model_option = option("--model", "model_path", type=EXISTING_FILE, help="A model file made by `priorflow fit`.")
 labels_per_day_option = option(
     "--labels-per-day", type=AT_LEAST_ONE, default=Settings.labels_per_day, help="The day's quota of labelled examples."
 )

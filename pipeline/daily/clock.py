@@ -48,5 +48,5 @@ class Clock(msgspec.Struct):
             self.support += 1
 
 
-def day_of(time: float) -> int:
-    return int(time // SECONDS_PER_DAY)
+def day_of(time: float | None) -> int:
+    return int((time or 0) // SECONDS_PER_DAY)

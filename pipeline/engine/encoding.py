@@ -20,6 +20,7 @@ from pipeline.priors.trackers import Tracked
 _DIGITS = 11  # significant
 _LONGEST_SHARE = _DIGITS + 8
 _ZERO, _POINT, _MINUS, _E = b"0.-e"
+_FOUR_DIGITS = (np.arange(10**4)[:, None] // [1000, 100, 10, 1] % 10 + _ZERO).astype(np.uint8)
 _GAP = msgspec.Raw(b"\n")
 
 
@@ -108,13 +109,20 @@ def _write_share(share: float, out: Bytes, size: int) -> int:
     if zeros > 3:
         digits, zeros, exponent = digits * 10, 0, zeros + 1
     end = size + 2 + zeros + _DIGITS
-    rest, ten = np.uint64(digits), np.uint64(10)
-    for at in range(end - 1, size + 1, -1):
-        out[np.uint64(at)], rest = np.uint64(_ZERO) + rest % ten, rest // ten
-    out[size], out[size + 1] = np.uint64(_ZERO) + rest, _POINT
+    _write_four(0, out, size + 1)
+    _write_four(digits // 10**8, out, end - 12)
+    _write_four(digits // 10**4 % 10**4, out, end - 8)
+    _write_four(digits % 10**4, out, end - 4)
+    out[size], out[size + 1] = out[end - 12], _POINT  # the first of the twelve is the whole part
     while end > size + 3 and out[end - 1] == _ZERO:
         end -= 1
     if not exponent:
         return end
     out[end], out[end + 1], out[end + 2], out[end + 3] = _E, _MINUS, _ZERO + exponent // 10, _ZERO + exponent % 10
     return end + 4
+
+
+@step
+def _write_four(number: int, out: Bytes, size: int) -> None:
+    for place in range(4):
+        out[np.uint64(size + place)] = _FOUR_DIGITS[np.uint64(number), place]

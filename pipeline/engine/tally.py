@@ -2,7 +2,8 @@
 
 import msgspec
 
-_SECONDS_PER_DAY = 86_400
+from pipeline.daily.clock import day_of
+
 _DAYS_KEPT = 8
 
 
@@ -30,7 +31,7 @@ class Tally(msgspec.Struct):
         self.labels += 1
         self.adjusted_correct += adjusted == label
         self.unadjusted_correct += unadjusted == label
-        number = _day_of(time)
+        number = day_of(time)
         if number not in self.days:
             if len(self.days) == _DAYS_KEPT:  # the farthest goes, so that a stray date cannot push out the present
                 del self.days[max(self.days, key=lambda kept: abs(kept - number))]
@@ -44,17 +45,13 @@ class Tally(msgspec.Struct):
 
     @property
     def labels_today(self) -> int:
-        return self.days.get(_day_of(self.time), Day()).labels
+        return self.days.get(day_of(self.time), Day()).labels
 
     def daily_f1(self, positive: str | None) -> float | None:
         """F1 of the latest finished day with labels: the positive class's, or else the mean over classes."""
-        today = _day_of(self.time)
+        today = day_of(self.time)
         for number in sorted(self.days, reverse=True):
             counts = [row for name, row in self.days[number].outcomes.items() if positive in (None, name)]
             if number < today and counts:
                 return sum(2 * hits / (labelled + predicted) for hits, labelled, predicted in counts) / len(counts)
         return None
-
-
-def _day_of(time: float | None) -> int:
-    return int((time or 0) // _SECONDS_PER_DAY)

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from pipeline.arrays import Floats
+from pipeline.daily.clock import day_of
 from pipeline.engine.engine import Engine
 from pipeline.engine.model import Model
 from pipeline.errors import PriorflowError
@@ -141,7 +142,7 @@ class Comparison:
             choices.insert(0, [answer.unadjusted_label for answer in answers[0]])
         if self._classes and rows.true_priors is not None:
             choices.append(self._score_priors(answers, rows.true_priors[events]))  # type: ignore[arg-type]
-        days = [int((answer.time or 0) // 86_400) for answer in answers[0]] if self._daily else None
+        days = [day_of(answer.time) for answer in answers[0]] if self._daily else None
         self.board.add([rows.truth[row] for row in events], choices, days)
         if len(self.board.totals[0].actual) > MAX_CLASSES:
             raise PriorflowError(

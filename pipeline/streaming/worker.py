@@ -12,7 +12,7 @@ from confluent_kafka import KafkaException
 
 from pipeline.engine.engine import Engine
 from pipeline.errors import PriorflowError
-from pipeline.memory import tune_for_batches
+from pipeline.memory import load_numba_without_blas, tune_for_batches
 from pipeline.streaming.app import PriorflowApp
 from pipeline.streaming.context import Job
 from pipeline.streaming.framing import KeyedLines
@@ -25,6 +25,7 @@ _LEAVE_SECONDS = 2
 
 def run(job: Job) -> None:
     """Return after SIGTERM or SIGINT, once the work under way is saved. Raise if the worker cannot go on."""
+    load_numba_without_blas()
     (answer,) = Engine(job.settings, job.model).rehearse().answers
     KeyedLines(answer.lines, answer.streams, answer.owners).add_to([], 0, 1)  # compiled too
     tune_for_batches()

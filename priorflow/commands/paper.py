@@ -56,7 +56,7 @@ def _first_stories(source: "Source") -> list["StoryDay"]:
         for raw, label in zip(chunk.messages, chunk.truth or (), strict=True)
     )
     days = []
-    for number, day in itertools.groupby(stories, lambda story: day_of(story[0].time or 0)):
+    for number, day in itertools.groupby(stories, lambda story: day_of(story[0].time)):
         by_id = {int(message.id or 0): (message.text or "", label) for message, label in day}
         first = [by_id[story] for story in sorted(by_id)[:STORIES_PER_DAY]]
         days.append(StoryDay(number, [text for text, _ in first], [label for _, label in first]))

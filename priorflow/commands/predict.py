@@ -48,8 +48,9 @@ def predict(source: "Source", model: "Model | None", out: Path, settings: Settin
     A line that cannot be used is named and skipped, and the exit status is then 1.
     """
     from pipeline.engine.engine import Engine
-    from pipeline.memory import tune_for_batches
+    from pipeline.memory import load_numba_without_blas, tune_for_batches
 
+    load_numba_without_blas()
     engine = Engine(settings, model)
     tune_for_batches()
     messages = predictions = rejected = 0
