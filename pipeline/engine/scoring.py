@@ -15,6 +15,7 @@ from pipeline.arrays import Bytes, Floats, Ints
 from pipeline.engine.lines import as_lines, take_lines
 from pipeline.errors import PriorflowError
 from pipeline.messages import BadMessage, Input, Message, class_names
+from pipeline.rows import Row
 
 if TYPE_CHECKING:
     from pipeline.daily.classifiers import Classifier
@@ -23,10 +24,6 @@ Problems = dict[int, BadMessage]  # by position among the messages
 
 _UNKNOWN = -2
 _LARGEST_SCORE = 1.001  # single precision can overshoot 1
-
-
-class ScoreRow(msgspec.Struct, gc=False, forbid_unknown_fields=True):
-    """Scores in the order of their classes. Subclasses have a field for each, and decode quicker than a dict."""
 
 
 class Scored(NamedTuple):
@@ -119,7 +116,7 @@ def _unusable(scores: Floats) -> list[int]:
 
 def _carried_alike(messages: Sequence[Message], classes: tuple[str, ...]) -> Floats | None:
     carried: list[Any] = [message.scores for message in messages]
-    rows = isinstance(carried[0], ScoreRow)
+    rows = isinstance(carried[0], Row)
     with contextlib.suppress(KeyError, TypeError):  # some message differs from the first
         if rows or sum(map(len, carried)) == len(carried) * len(classes):
             values = map(msgspec.structs.astuple if rows else operator.itemgetter(*classes), carried)

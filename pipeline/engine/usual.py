@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
-from pipeline.engine.scoring import ScoreRow
 from pipeline.fields import Fields
 from pipeline.foreign import parser
 from pipeline.limits import MAX_ID_LENGTH, MAX_MESSAGE_BYTES, MAX_NAME_LENGTH, MAX_NESTING
 from pipeline.messages import DEFAULT_STREAM, MILLISECONDS_FROM, PARSE_ERRORS, BadMessage, Message, unix_seconds
+from pipeline.rows import row_type
 
 UsualDecoder = Callable[[Sequence[bytes]], list[Message] | None]
 
@@ -22,21 +22,17 @@ def usual_decoder(fields: Fields, classes: tuple[str, ...], listed: bool) -> Usu
     """Return a decoder of batches that score just these classes and respell no name. For others it gives None.
 
     `listed` says that a list of scores is in the order of the classes.
-    The messages hold a ScoreRow, so they are only fit for `score_alike` with the same classes.
+    The messages hold their scores as a Row, so they are only fit for `score_alike` with the same classes.
     """
-    keys = {f"column{column}": name for column, name in enumerate(classes)}
-    # A Struct's keys cannot hold what JSON escapes.
-    if not keys or not fields.flat or any(msgspec.json.encode(name)[1:-1] != name.encode() for name in classes):
+    if not fields.flat or not row_type(classes, float):
         return lambda batch: None
     decoders = []
     for array_like in (False, True) if listed else (False,):
-        columns = [(key, float) for key in keys]
-        row = msgspec.defstruct("Row", columns, bases=(ScoreRow,), rename=keys, array_like=array_like)
         parts = [
             ("id", Annotated[str, msgspec.Meta(max_length=MAX_ID_LENGTH)] | int | None, None),
             ("stream", Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_NAME_LENGTH)], DEFAULT_STREAM),
             ("label", Literal[classes] | None, None),
-            ("scores", row),
+            ("scores", row_type(classes, float, array_like)),
         ]
         decoders += [_plain(fields, parts), _with_extras(fields, parts)]
 

@@ -10,6 +10,7 @@ import click
 from click.core import ParameterSource
 
 from pipeline.atomic import replacing
+from pipeline.memory import tune_for_batches
 from pipeline.settings import Settings
 from priorflow.options import model_options, option, settings_options
 from priorflow.progress import counting
@@ -60,6 +61,7 @@ def evaluate(
     if report and str(report) == "-":
         raise click.UsageError("--report needs a file name, since the table goes to standard output")
 
+    tune_for_batches()
     # Opened first, so that a path that cannot be written fails before the work.
     with replacing(report) if report else contextlib.nullcontext() as file:
         if paper:

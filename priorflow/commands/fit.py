@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from pipeline.errors import PriorflowError
+from pipeline.memory import tune_for_batches
 from priorflow.options import EXISTING_FILE, NEW_FILE, Command, option, trust_option
 from priorflow.source_options import file_options, say
 
@@ -59,6 +60,7 @@ def fit(
     from pipeline.engine.fitting import BadExample, fit_model
     from producers.examples import point_away_from_labels, read_examples
 
+    tune_for_batches()
     lines, examples = read_examples(source, say)
     if not examples:
         raise PriorflowError(f"{source.name} has no labelled rows; if it has labels, name them with --label-field")

@@ -7,6 +7,7 @@ import click
 
 from pipeline.atomic import replacing
 from pipeline.errors import PriorflowError
+from pipeline.memory import load_numba_without_blas, tune_for_batches
 from pipeline.settings import Settings
 from priorflow.options import NEW_FILE, model_options, option, settings_options
 from priorflow.source_options import file_options, say
@@ -48,7 +49,6 @@ def predict(source: "Source", model: "Model | None", out: Path, settings: Settin
     A line that cannot be used is named and skipped, and the exit status is then 1.
     """
     from pipeline.engine.engine import Engine
-    from pipeline.memory import load_numba_without_blas, tune_for_batches
 
     load_numba_without_blas()
     engine = Engine(settings, model)

@@ -19,12 +19,15 @@ MISSING = frozenset(
     | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"}
 )
 
-_DECORATED = re.compile(r"([-+(]?)\s?[$€£¥]?\s?(-?)([\d.,][\d.,\x27\u2019\s]{0,40}?(?:[eE][-+]?\d+)?)\s?([%$€£¥]?)\)?")
+_DECORATED = re.compile(
+    r"([-+(]?)\s?[$€£¥]?\s?(-?)([\d.,][\d.,\x27\u2019\s]{0,40}?(?:[eE][-+]?\d+)?)\s?([%$€£¥]?)(-?)\)?"
+)
 _SPACED_GROUP = re.compile(r"(?<=\d)[\x27\u2019\s](?=\d{3}(?!\d))")
 _WITH_POINT = re.compile(r"(?:[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+|\d+|(?=\.\d))(?:\.\d*)?(?:[eE][-+]?\d+)?")
 _OTHER_MARKS = str.maketrans(",.", ".,")
 _WHOLE_WITH_COMMA = re.compile(r"(-?\d+),0+")
 _PLAIN_INTEGER = re.compile(r"(0|[1-9][0-9]{0,14})(?:[.,]0+)?")
+_WORDS = re.compile(r"(?:\d*+[-A-Za-z_][!-~]*+\n)*+")
 _PLAIN_INTEGERS = re.compile(r"(?:(?:0|[1-9][0-9]{0,14})\n)*+")
 
 
@@ -43,7 +46,7 @@ def readings(text: str) -> tuple[float | None, float | None]:
     found = _DECORATED.fullmatch(unicodedata.normalize("NFKC", text.strip()[:80]).replace("\N{MINUS SIGN}", "-"))
     if not found:
         return None, None
-    sign = -1 if found[1] in ("-", "(") or found[2] else 1
+    sign = -1 if found[1] in ("-", "(") or found[2] or found[5] else 1
     digits = _SPACED_GROUP.sub("", found[3])
 
     def read(digits: str) -> float | None:
@@ -75,10 +78,17 @@ def values(column: Sequence[str], mark: str | None) -> Column:
     """Give each cell its own type, so that a row means the same in any file."""
     with contextlib.suppress(ValueError):
         if mark != "comma":
-            return list(map(float, column))
+            return _floats(column)
         if "." not in (joined := "\0".join(column)):
-            return list(map(float, joined.replace(",", ".").split("\0", len(column) - 1)))
+            return _floats(joined.replace(",", ".").split("\0", len(column) - 1))
     return each_distinct(lambda cell: _value(cell, mark), column)
+
+
+def _floats(column: Sequence[str]) -> list[float]:
+    try:
+        return msgspec.convert(column, list[float], strict=False)  # five times as quick, for JSON's spellings
+    except msgspec.ValidationError:
+        return list(map(float, column))
 
 
 def each_distinct(read: Callable[[Any], Any], column: Column) -> Column:
@@ -123,6 +133,8 @@ def label(cell: Any) -> str | None:
 
 
 def identifiers(column: Sequence[str]) -> Iterable[str | int | None]:
+    if all_match(_WORDS, column):
+        return column
     return map(int if all_match(_PLAIN_INTEGERS, column) else _identifier, column)
 
 

@@ -78,7 +78,8 @@ def delimited_table(blocks: Iterable[Lines], name: str, reading: Reading) -> Tab
 
 
 def _batches(lines: Iterable[str], above: int, text: _Text, layout: Layout, reading: Reading) -> Iterator[Rows]:
-    reader, width, header = rows_of(lines, layout.dialect), layout.width, layout.header
+    reader, width = rows_of(lines, layout.dialect), layout.width
+    doubtful = {"", *_TOTALS, *(layout.header or [])[:1]}  # as a first cell
     most = max(BATCH_CELLS // width, 1)
     numbers: list[int] = []
     rows: list[list[str]] = []
@@ -86,16 +87,10 @@ def _batches(lines: Iterable[str], above: int, text: _Text, layout: Layout, read
     while True:
         try:
             for row in reader:
-                if len(row) > width and not any(map(str.strip, row[width:])) and row != header:
-                    del row[width:]
-                if row != header and any(row):  # files that were joined repeat their header
-                    if row[0] in _TOTALS and not all(row):
-                        reading.say(f"Line {text.rows_end + 1} is taken for a row of totals, and passed over.")
-                    elif len(row) == width:
-                        numbers.append(text.rows_end + 1)
-                        rows.append(row)
-                    elif any(map(str.strip, row)):
-                        reading.refuse(text.rows_end + 1, _wrong_width(row, layout))
+                line = text.rows_end + 1
+                if (len(row) == width and row[0] not in doubtful) or _is_data(row, line, layout, reading):
+                    numbers.append(line)
+                    rows.append(row[:width] if len(row) > width else row)
                 text.rows_end = above + reader.line_num
                 if rows and (len(rows) >= most or text.rows_end >= block_end):
                     yield Rows(numbers, rows)
@@ -108,6 +103,20 @@ def _batches(lines: Iterable[str], above: int, text: _Text, layout: Layout, read
             reading.refuse(start, f"a quote is out of place or not closed{reach} ({error}); double quotes within cells")
     if rows:
         yield Rows(numbers, rows)
+
+
+def _is_data(row: list[str], line: int, layout: Layout, reading: Reading) -> bool:
+    """If not, the user is told why, unless it is empty or the header, which files that were joined repeat."""
+    if row != layout.header and not any(map(str.strip, row[layout.width :])):
+        row = row[: layout.width]
+    if row == layout.header or not any(row):
+        return False
+    if row[0] in _TOTALS and not all(row):
+        reading.say(f"Line {line} is taken for a row of totals, and passed over.")
+        return False
+    if len(row) != layout.width and any(map(str.strip, row)):
+        reading.refuse(line, _wrong_width(row, layout))
+    return len(row) == layout.width
 
 
 def _wrong_width(row: list[str], layout: Layout) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 from pipeline.errors import PriorflowError
 from pipeline.limits import MAX_NAME_LENGTH
+from pipeline.rows import row_type
 from producers.files import cells, times
 from producers.files.cells import Ambiguous, Column
 from producers.files.columns import Columns
@@ -226,6 +227,8 @@ def _not_numbers(column: Column) -> list[int]:
 
 
 def _maps(names: Sequence[str] | None, columns: list[Column]) -> Iterable[Any]:
+    if row := row_type(tuple(names or ()), Any):
+        return map(row, *columns)
     rows = zip(*columns, strict=True)
     return rows if names is None else map(dict, map(zip, itertools.repeat(names), rows))
 

@@ -228,3 +228,21 @@ def test_real_tables_go_through_as_they_stand(name, rows, width, classes, shared
     assert (len(examples), len({example.label for example in examples})) == (rows, classes)
     assert {len(example.features) for example in examples} == {width}
     assert (examples[-1].time is not None) == name.startswith("occupancy")
+
+
+@pytest.mark.parametrize("cell", ["-12.5", "(12.5)", "12.5-", "12.50 €-", "-1.25E1", "-012.5"])
+def test_a_negative_number_is_read_however_it_is_marked(cell, tmp_path):
+    rows = read(tmp_path, f"a,label\n{cell},x\n0.5,y\n")
+    assert [row.features for row in rows] == [{"a": -12.5}, {"a": 0.5}]
+
+
+def test_a_columns_name_may_hold_what_json_escapes(tmp_path):
+    (row,) = read(tmp_path, '"size ""XL""",a\\b,é,label\n1,2,3,x\n')
+    assert row.features == {'size "XL"': 1, "a\\b": 2, "é": 3}
+
+
+def test_an_id_is_the_same_among_any_others(tmp_path):
+    ids = {"e1": "e1", "7": 7, "007": "007", "9f-2": "9f-2", "e2 ": "e2", "-3": "-3"}
+    for cells in ([*ids], *([cell] for cell in ids)):
+        rows = read(tmp_path, "id,a,label\n" + "".join(f"{cell},0.5,x\n" for cell in cells))
+        assert [row.id for row in rows] == [ids[cell] for cell in cells]
