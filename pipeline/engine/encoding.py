@@ -105,7 +105,7 @@ def _write_share(share: float, out: Bytes, size: int) -> int:
         share = 0.0
     while 0 < share < 0.1 - 0.5 / 10 ** (_DIGITS + 1):
         share, zeros = share * 10, zeros + 1
-    digits = int(min(share, 1.0) * 10**_DIGITS + 0.5)
+    digits = min(int(min(share, 1.0) * 10**_DIGITS + 0.5), 10**_DIGITS - (zeros > 0))  # no carry into the zeros
     if zeros > 3:
         digits, zeros, exponent = digits * 10, 0, zeros + 1
     end = size + 2 + zeros + _DIGITS

@@ -17,7 +17,8 @@ def test_predictions_read_back_as_what_was_written():
     edges = np.concatenate(
         [[0, 1e-300], powers, powers[:-1] * (1 - 1e-12), powers[:-1] * (1 - 6e-12), powers[:-1] * (1 - 1e-16)]
     )
-    shares = np.concatenate([edges, rng.random(3000), 10 ** rng.uniform(-97, 0, 3000)])
+    about_to_round_up = np.outer(powers * (1 - 5e-12), 1 + np.arange(-6, 7) * 2.0**-53).ravel()
+    shares = np.concatenate([edges, about_to_round_up, rng.random(3000), 10 ** rng.uniform(-97, 0, 3000)])
     shares = np.resize(shares, (len(shares) // 3 + 1, 3))
     classes, ids = ('a"\n\\', "é\x00", "long" * 60), ["line\nbreak", 7, None, 1.5, "\u2028"]
     events = [Message(ids[n % 5], f"s\n{n}", [None, n + 0.25][n % 2]) for n in range(len(shares))]
