@@ -97,7 +97,9 @@ class Batch:
         self.rows_of.pop("", None)
 
     def message(self, row: int) -> Message:
-        return self._kept.get(row) or self._dated([self._decoders.general(self._raw[row])], row)[0]
+        if row not in self._kept:
+            (self._kept[row],) = self._dated([self._decoders.general(self._raw[row])], row)
+        return self._kept[row]
 
     def score(self, rows: Ints, classes: tuple[str, ...], classifier: "Classifier | None") -> tuple[Ints, Scored]:
         """Return those of these ascending rows that give usable scores, and the scores. Reject the others."""

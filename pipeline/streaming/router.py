@@ -75,11 +75,11 @@ class Router(Stage):
                 streams = self._streams_of(bundle.messages)
                 homes = {stream: home_of(stream[:MAX_NAME_LENGTH], self._homes) for stream in set(streams)}
                 own.update(homes)
-                if len(set(homes.values())) == 1:
+                if len(distinct := set(homes.values())) == 1:
                     packed[homes[streams[0]]] += bundle.packed()
                     continue
                 own_homes = np.fromiter([homes[stream] for stream in streams], np.int64, len(streams))
-                for home in set(homes.values()):
+                for home in distinct:
                     packed[home] += bundle.take(np.flatnonzero(own_homes == home).tolist()).packed()
             spread = spread or not earlier.isdisjoint(own)
             earlier |= own
