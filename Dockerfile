@@ -1,4 +1,4 @@
-FROM python:3.12.12-slim-bookworm
+FROM python:3.15-slim
 
 COPY pyproject.toml README.md /source/
 COPY priorflow /source/priorflow

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import psutil
@@ -20,8 +20,6 @@ from pipeline.cluster import Cluster
 from pipeline.streaming.clients import connect
 from pipeline.streaming.sender import Sender
 from pipeline.streaming.topics import Topics
-
-Figures = TypeVar("Figures", bound=tuple[float, ...])
 
 PEERS = Path(__file__).parent / "peers"
 PEER_PYTHON = str(Path(__file__).parent.parent / ".venv-peers" / "bin" / "python")
@@ -107,10 +105,10 @@ class Bench:
                         process.kill()
                     process.wait()
 
-    def medians(self, measure: Callable[[], Figures]) -> Figures:
+    def medians[Figures: tuple[float, ...]](self, measure: Callable[[], Figures]) -> Figures:
         return self.in_turn([measure])[0]
 
-    def in_turn(self, measures: Sequence[Callable[[], Figures]]) -> list[Figures]:
+    def in_turn[Figures: tuple[float, ...]](self, measures: Sequence[Callable[[], Figures]]) -> list[Figures]:
         """The medians of each. They take turns, so that a slow spell of the machine falls on them all."""
         rounds = [[measure() for measure in measures] for _ in range(self.repeats)]
         return [type(runs[0])(*map(statistics.median, zip(*runs, strict=True))) for runs in zip(*rounds, strict=True)]

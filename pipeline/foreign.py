@@ -1,16 +1,14 @@
 """Reading JSON whose fields have the user's names."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from pipeline.fields import Fields
 
-Shape = TypeVar("Shape", bound=msgspec.Struct)
 
-
-def parser(fields: Fields, shape: type[Shape]) -> Callable[[bytes], Shape]:
+def parser[Shape: msgspec.Struct](fields: Fields, shape: type[Shape]) -> Callable[[bytes], Shape]:
     """Return a function that reads the parts that `shape` has out of the user's JSON."""
     parts = msgspec.structs.fields(shape)
     paths = {part.name: fields.paths[part.name] for part in parts if part.name in fields.paths}

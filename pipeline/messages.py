@@ -118,7 +118,7 @@ def unix_seconds(value: str | float) -> float:
         seconds = number / 1000 if number >= MILLISECONDS_FROM else number
         if _EARLIEST_SECONDS < seconds < MILLISECONDS_FROM:
             return seconds
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     raise BadMessage("time", f"the time {reprlib.repr(value)} is not ISO 8601, Unix seconds or Unix milliseconds")
 

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import click
 from click.core import ParameterSource
@@ -27,8 +27,6 @@ from producers.choices import DRIFTS, LABEL_USES, NEWS_DRIFTS, Pace, Sampling, S
 
 if TYPE_CHECKING:
     from producers.source import Chunk, Source
-
-Choices = TypeVar("Choices")
 
 
 _SPELLING_OPTIONS = {
@@ -187,12 +185,12 @@ def _refuse_strays(kind: str, path: Path | None, also: set[str]) -> None:
         raise click.UsageError(f"{kind} needs a PATH")
 
 
-def _chosen(kind: type[Choices], given: dict[str, Any]) -> Choices:
+def _chosen[Choices](kind: type[Choices], given: dict[str, Any]) -> Choices:
     names = {field.name for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
     return kind(**{name: value for name, value in given.items() if name in names and value is not None})
 
 
-def _made_source(kind: str, path: Path | None, fields: Fields, given: dict[str, Any]) -> "Source":
+def _made_source(kind: str, path: Path | None, fields: Fields, given: dict[str, Any]) -> Source:
     if kind == "synthetic":
         from producers.synthetic import synthetic
 
@@ -232,7 +230,7 @@ def _refuse_overwriting(path: Path) -> None:
 
 
 @contextmanager
-def _file_source(path: Path, fields: Fields, given: dict[str, Any], arguments: dict[str, Any]) -> Iterator["Source"]:
+def _file_source(path: Path, fields: Fields, given: dict[str, Any], arguments: dict[str, Any]) -> Iterator[Source]:
     """Lines that the reader refuses are named as they come, and fail the command once it has done the rest."""
     from producers.files.reading import Reading, stop_at
     from producers.files.source import file_source
@@ -263,7 +261,7 @@ def _file_source(path: Path, fields: Fields, given: dict[str, Any], arguments: d
     )
     source = file_source(path, reading)
 
-    def chunks() -> Iterator["Chunk"]:
+    def chunks() -> Iterator[Chunk]:
         used = False
         for chunk in source.chunks():
             used = used or bool(chunk.messages)

@@ -48,7 +48,7 @@ def _time_of(raw: bytes) -> float | None:
 def _moved(raw: bytes, lap: int, seconds: float) -> bytes:
     try:
         message, fields = decode(raw), _parse_fields(raw)
-    except (BadMessage, msgspec.DecodeError, UnicodeDecodeError):
+    except BadMessage, msgspec.DecodeError, UnicodeDecodeError:
         return raw  # the worker will say what is wrong with it
     if message.id is not None:
         fields["id"] = f"{message.id}-{lap}"

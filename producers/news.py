@@ -82,7 +82,7 @@ def _theme_shares(kinds: set[str], rng: np.random.Generator) -> Iterator[Floats]
         yield shares / shares.sum()
 
 
-def _vocabulary(count: int) -> "np.ndarray[tuple[int], np.dtype[np.object_]]":
+def _vocabulary(count: int) -> np.ndarray[tuple[int], np.dtype[np.object_]]:
     syllables = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
     words = np.array([first + second for first in syllables for second in syllables], object)
     return np.random.default_rng(0).permutation(words)[:count]

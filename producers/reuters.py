@@ -95,7 +95,7 @@ def _sgml_files(path: Path) -> Iterator[tuple[str, bytes]]:
                 spend(member.size + tarfile.BLOCKSIZE)
                 if member.isfile() and Path(member.name).match(_SGML_NAME) and (entry := archive.extractfile(member)):
                     yield member.name, entry.read()
-    except (tarfile.TarError, EOFError, zlib.error, OSError):
+    except tarfile.TarError, EOFError, zlib.error, OSError:
         raise PriorflowError(f"{path} is not a folder of reut2-*.sgm or a whole reuters21578.tar.gz") from None
 
 

@@ -1,6 +1,7 @@
 """Running the product as a user does."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -20,7 +21,7 @@ def run(*arguments, check=True, timeout=300, **options):
     command = [*COMMAND, *map(str, arguments)]
     result = subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
     assert not check or result.returncode == 0, result.stderr
-    assert "Traceback" not in result.stderr, result.stderr
+    assert not re.search(r"Traceback|\wWarning: ", result.stderr), result.stderr
     return result
 
 

@@ -44,7 +44,11 @@ def test_a_pages_examples_run(page, tmp_path):
             for command in re.findall(r"^\$ ((?:.*\\\n)*.*)", code, re.MULTILINE):
                 program.append(f"_shell.run(['bash', '-o', 'pipefail', '-ec', {command!r}], check=True)")
     result = subprocess.run(
-        [sys.executable, "-c", "\n".join(program)], cwd=tmp_path, env=environment, capture_output=True, text=True
+        [sys.executable, "-Werror", "-c", "\n".join(program)],
+        cwd=tmp_path,
+        env=environment,
+        capture_output=True,
+        text=True,
     )
     assert result.returncode == 0, result.stderr
 

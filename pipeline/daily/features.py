@@ -39,7 +39,7 @@ class FeatureEncoder(msgspec.Struct, frozen=True, dict=True, tag="features"):
     prose: TextEncoder | None = None
 
     @classmethod
-    def fit(cls, inputs: Sequence[Any], most: int) -> tuple["FeatureEncoder", Rows]:
+    def fit(cls, inputs: Sequence[Any], most: int) -> tuple[FeatureEncoder, Rows]:
         names = None
         if isinstance(inputs[0], dict):
             users = Counter(name for cells in inputs for name in cells)

@@ -53,7 +53,7 @@ def fit_and_calibrate(inputs: Sequence[Input], names: Sequence[str], kind: str) 
 def _consecutive_folds(labels: Ints) -> Ints:
     """Deal each class out in runs. Neighbours in a stream are alike, so single rows would flatter the classifier."""
     folds = np.empty(len(labels), np.int64)
-    for column, count in enumerate(np.bincount(labels)):
+    for column, count in enumerate(np.bincount(labels).tolist()):
         folds[labels == column] = (np.arange(count) * min(count, _RUNS) // count + column) % _FOLDS
     return folds
 
@@ -64,7 +64,7 @@ def _logistic(matrix: sparse.csr_array, labels: Ints, classes: int, encoder: Enc
     weights[-1, present] = 0.0
     if len(present) > 1:
         # A row of text has length 1, so it needs larger weights than standard scores do.
-        model = LogisticRegression(C=1.0 if isinstance(encoder, FeatureEncoder) else 30.0, max_iter=300)
+        model = LogisticRegression(alpha=1.0 if isinstance(encoder, FeatureEncoder) else 1 / 30, max_iter=300)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             model.fit(matrix, labels)
         weights[:, present[-len(model.coef_) :]] = np.vstack([model.coef_.T, model.intercept_])

@@ -41,8 +41,8 @@ def erring_as_today(detector: Detector, ages: Ints, applies: Flags, margins: Flo
     errors = (detector.members - _sigmoid(_log_odds(margins, detector.members, inside))) * inside
     errors -= (np.bincount(ages, errors) / np.bincount(ages))[ages]
     cells = ages[owners] * rows.width + rows.columns
-    directions = np.bincount(cells, errors[owners] * rows.values, len(applies) * rows.width)
-    directions = directions.reshape(len(applies), rows.width)
+    sums = np.bincount(cells, errors[owners] * rows.values, len(applies) * rows.width)
+    directions = sums.reshape(len(applies), rows.width)
     own = np.einsum("dt,dt->d", directions, directions)
     sides = (np.arange(len(applies)) == 0).astype(float)
     for _ in range(4):
@@ -58,7 +58,7 @@ def _evidence(margins: Floats, members: Flags, ages: Ints, applies: Flags) -> Fl
     Either way the day has its own share of the class, so a shift of priors is no evidence against it.
     """
     inside = applies[ages]
-    overall = (members[inside].sum() + 0.5) / (inside.sum() + 1)
+    overall = np.asarray((members[inside].sum() + 0.5) / (inside.sum() + 1), float)
     shares = ((np.bincount(ages, members) + _PRIOR_ROWS * overall) / (np.bincount(ages) + _PRIOR_ROWS))[ages]
     predicted = _sigmoid(_log_odds(margins, members, inside) + _logit(shares) - _logit(overall))
 

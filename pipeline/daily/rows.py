@@ -32,13 +32,13 @@ class Rows(NamedTuple):
         """The row of each value."""
         return np.repeat(np.arange(self.height), np.diff(self.starts))
 
-    def take(self, chosen: Ints) -> "Rows":
+    def take(self, chosen: Ints) -> Rows:
         lengths = np.diff(self.starts)[chosen]
         starts = np.r_[0, np.cumsum(lengths)]
         places = np.arange(starts[-1]) + np.repeat(self.starts[chosen] - starts[:-1], lengths)
         return Rows(starts, self.columns[places], self.values[places], self.width)
 
-    def beside(self, other: "Rows") -> "Rows":
+    def beside(self, other: Rows) -> Rows:
         """These rows, with the other's columns added on the right."""
         order = np.argsort(np.r_[self.owners(), other.owners()], kind="stable")
         columns = np.r_[self.columns, other.columns + np.uint32(self.width)]

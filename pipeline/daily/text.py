@@ -35,7 +35,7 @@ class TextEncoder(msgspec.Struct, frozen=True, dict=True, tag="text"):
             raise ValueError("its terms and their weights differ in number")
 
     @classmethod
-    def fit(cls, texts: Sequence[str], binary: bool, most: int) -> tuple["TextEncoder", Rows]:
+    def fit(cls, texts: Sequence[str], binary: bool, most: int) -> tuple[TextEncoder, Rows]:
         """Keep the `most` terms that the most texts use."""
         terms = find_terms(texts, rich=not binary)
         hashes, users = np.unique(terms.hashes, return_counts=True)

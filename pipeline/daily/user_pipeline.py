@@ -86,7 +86,7 @@ class UserPipeline:
             frame[column] = self._pandas.Series([spellings.get(cell, cell) for cell in frame[column]], dtype=object)
         try:
             return self._predict(frame.infer_objects())
-        except (TypeError, ValueError):  # a column of text that is empty in this block was taken for numbers
+        except TypeError, ValueError:  # a column of text that is empty in this block was taken for numbers
             return self._predict(frame)
 
     def _cells(self, input: Input) -> list[Cell]:

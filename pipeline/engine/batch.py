@@ -101,7 +101,7 @@ class Batch:
             (self._kept[row],) = self._dated([self._decoders.general(self._raw[row])], row)
         return self._kept[row]
 
-    def score(self, rows: Ints, classes: tuple[str, ...], classifier: "Classifier | None") -> tuple[Ints, Scored]:
+    def score(self, rows: Ints, classes: tuple[str, ...], classifier: Classifier | None) -> tuple[Ints, Scored]:
         """Return those of these ascending rows that give usable scores, and the scores. Reject the others."""
         if not self._table or classifier or classes != self._decoders.usual_classes:
             return self._score_messages(rows, classes, classifier)
@@ -143,7 +143,7 @@ class Batch:
         return messages
 
     def _score_messages(
-        self, rows: Ints, classes: tuple[str, ...], classifier: "Classifier | None"
+        self, rows: Ints, classes: tuple[str, ...], classifier: Classifier | None
     ) -> tuple[Ints, Scored]:
         scored, problems = score(list(map(self.message, rows.tolist())), classes, classifier)
         for position, problem in problems.items():

@@ -161,7 +161,7 @@ class Engine:
         else:
             stream.warm_up = WarmUp(classes, np.empty((0, len(classes))))
 
-    def _learn(self, stream: Stream, learner: "DailyLearner", batch: Batch, rows: Ints) -> None:
+    def _learn(self, stream: Stream, learner: DailyLearner, batch: Batch, rows: Ints) -> None:
         """Predict up to each point where a training is due, train there, and go on with the new model."""
         waiting: list[int] = []
         for row in rows.tolist():
@@ -181,7 +181,7 @@ class Engine:
                 waiting = []
         self._predict_learnt(stream, batch, waiting)
 
-    def _retrain(self, stream: Stream, learner: "DailyLearner", batch: Batch, waiting: list[int]) -> None:
+    def _retrain(self, stream: Stream, learner: DailyLearner, batch: Batch, waiting: list[int]) -> None:
         self._predict_learnt(stream, batch, waiting)
         previous = learner.model
         with self._around_training():

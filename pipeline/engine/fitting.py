@@ -19,7 +19,7 @@ class BadExample(PriorflowError):
         self.position, self.cause = position, cause
 
 
-def fit_model(messages: Iterable[Message], kind: str = "logistic", classifier: "Classifier | None" = None) -> Model:
+def fit_model(messages: Iterable[Message], kind: str = "logistic", classifier: Classifier | None = None) -> Model:
     """Calibrate the given classifier, or the scores that the examples carry; failing both, train a classifier."""
     examples = [message for message in messages if message.label is not None]
     labels = [str(example.label) for example in examples]

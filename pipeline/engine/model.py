@@ -37,10 +37,10 @@ class Model:
     name: str
     classes: tuple[str, ...]
     calibration: Calibration
-    classifier: "Classifier | None" = None
+    classifier: Classifier | None = None
 
     @classmethod
-    def of(cls, classes: tuple[str, ...], calibration: Calibration, classifier: "Classifier | None" = None) -> Self:
+    def of(cls, classes: tuple[str, ...], calibration: Calibration, classifier: Classifier | None = None) -> Self:
         """Make a model that is named after its content."""
         return cls(_digest(_pack(classes, calibration, classifier))[:12], classes, calibration, classifier)
 
@@ -88,7 +88,7 @@ class Model:
         return cls.from_bytes(path.read_bytes(), str(path), trusted)
 
 
-def _pack(classes: tuple[str, ...], calibration: Calibration, classifier: "Classifier | None") -> bytes:
+def _pack(classes: tuple[str, ...], calibration: Calibration, classifier: Classifier | None) -> bytes:
     return msgspec.msgpack.encode(
         _Content(classes, calibration.to_bytes(), classifier.to_bytes() if classifier else None)
     )

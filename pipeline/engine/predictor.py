@@ -20,7 +20,7 @@ class Predictor:
         # A saved tracker state means the same only under the same signature.
         self.signature = f"{model.name} {settings.tracker} {settings.forgetting} {settings.window} {positive}"
 
-    def resume(self, old: "Predictor", old_state: Floats) -> Floats:
+    def resume(self, old: Predictor, old_state: Floats) -> Floats:
         """Return a tracker state that goes on from another predictor's."""
         columns = np.array([old._columns.get(name, -1) for name in self.model.classes])
         if columns.max() < 0:

@@ -35,15 +35,15 @@ class Scored(NamedTuple):
     labels: Ints  # columns of `scores`; -1 for an event
 
     @classmethod
-    def joined(cls, parts: Sequence["Scored"]) -> "Scored":
+    def joined(cls, parts: Sequence[Scored]) -> Scored:
         return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def take(self, rows: Ints) -> "Scored":
+    def take(self, rows: Ints) -> Scored:
         return Scored(take_lines(self.ids, rows), self.scores.take(rows, axis=0), self.times[rows], self.labels[rows])
 
 
 def score(
-    messages: Sequence[Message], classes: tuple[str, ...], classifier: "Classifier | None" = None
+    messages: Sequence[Message], classes: tuple[str, ...], classifier: Classifier | None = None
 ) -> tuple[Scored, Problems]:
     """Return the usable messages with their scores, and what is wrong with the others."""
     scores, problems = _classified(messages, classifier) if classifier else _carried(messages, classes)
@@ -73,7 +73,7 @@ def as_bad_input(error: PriorflowError) -> BadMessage:
     return error if isinstance(error, BadMessage) else BadMessage("input", str(error))
 
 
-def _classified(messages: Sequence[Message], classifier: "Classifier") -> tuple[Floats, Problems]:
+def _classified(messages: Sequence[Message], classifier: Classifier) -> tuple[Floats, Problems]:
     problems: Problems = {}
     inputs: dict[int, Input] = {}
     for row, message in enumerate(messages):
@@ -155,7 +155,7 @@ def _unknown_class(role: str, name: str | None, classes: tuple[str, ...]) -> Bad
     )
 
 
-def _describe_unusable(message: Message, classifier: "Classifier | None") -> BadMessage:
+def _describe_unusable(message: Message, classifier: Classifier | None) -> BadMessage:
     if classifier:
         return BadMessage("input", f"the classifier cannot score {reprlib.repr(message.input)}")
     shown = reprlib.repr(message.scores_by_name)

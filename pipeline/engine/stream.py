@@ -28,7 +28,7 @@ class Stream:
     tally: Tally = field(default_factory=Tally)
     predictor: Predictor | None = None
     state: Floats = field(default_factory=lambda: np.empty(0))  # the predictor's tracker's
-    learner: "DailyLearner | None" = None
+    learner: DailyLearner | None = None
     warm_up: WarmUp | None = None
     kept: dict[str, bytes] = field(default_factory=dict)  # saved parts that need no writing anew
 
@@ -43,7 +43,7 @@ class Stream:
         return not (self.learner or self.predictor.model.classifier) if self.predictor else self.warm_up is not None
 
     @property
-    def scoring(self) -> tuple[tuple[str, ...], "Classifier | None"]:
+    def scoring(self) -> tuple[tuple[str, ...], Classifier | None]:
         """Its classes, and what scores them. Streams that agree on both can be scored together."""
         if self.predictor:
             return self.predictor.model.classes, self.predictor.model.classifier

@@ -33,7 +33,7 @@ class Rows(NamedTuple):
     true_priors: Floats | None = None
     lines: Sequence[int] | None = None
 
-    def cut(self, start: int, end: int | None = None) -> "Rows":
+    def cut(self, start: int, end: int | None = None) -> Rows:
         parts: list[Any] = [None if part is None else part[start:end] for part in self]
         return Rows(*parts)
 

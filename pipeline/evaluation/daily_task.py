@@ -40,7 +40,9 @@ class DailyTask:
         self._firsts = np.cumsum([0, *(len(day.texts) for day in days)])
         random = np.random.default_rng(seed)
         # A sample is the start of its day's one shuffle, so a larger sample holds every smaller one.
-        self._shuffled = [self._firsts[at] + random.permutation(len(day.texts)) for at, day in enumerate(days)]
+        self._shuffled: list[Ints] = [
+            self._firsts[at] + random.permutation(len(day.texts)) for at, day in enumerate(days)
+        ]
         self._voter = cache(self._train_voter)
 
     def sample(self, day: int, size: int | None) -> Ints:

@@ -63,7 +63,7 @@ def file_page(name: str, comparison: Comparison, holdout: int | None) -> Page:
     return _page(name, f"{origin}, and rows were predicted in the file's order.", comparison, table, cards)
 
 
-def paper_page(name: str, results: "PaperResults") -> Page:
+def paper_page(name: str, results: PaperResults) -> Page:
     rows = [[method, figure(score, ".3f")] for method, score in results.summary.items()]
     table = Table("Daily Classification Task", ["method", "mean daily F1"], rows, " ".join(results.notes))
     charts = [

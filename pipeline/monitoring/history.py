@@ -21,7 +21,7 @@ class Point(NamedTuple):
     unadjusted_correct: int
     change_points: int
     classes: tuple[str, ...]
-    shares: "array[float]"  # by class: the priors, then the interval's lower ends, then its upper ends
+    shares: array[float]  # by class: the priors, then the interval's lower ends, then its upper ends
 
 
 class History:

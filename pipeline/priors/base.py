@@ -67,7 +67,7 @@ class Tracker(ABC):
     def estimate(self, state: Floats) -> Estimate:
         return self._estimate(state[HEADER:])
 
-    def resume(self, old: "Tracker", old_state: Floats, columns: Ints) -> Floats:
+    def resume(self, old: Tracker, old_state: Floats, columns: Ints) -> Floats:
         """Return a state that carries on from another tracker's. Class k was its column `columns[k]`, or -1 if new."""
         state = self.start()
         state[EVENTS] = old_state[EVENTS]
@@ -115,4 +115,4 @@ class Tracker(ABC):
     def _estimate(self, body: Floats) -> Estimate: ...
 
     @abstractmethod
-    def _carry_over(self, state: Floats, old: "Tracker", old_state: Floats, columns: Ints) -> None: ...
+    def _carry_over(self, state: Floats, old: Tracker, old_state: Floats, columns: Ints) -> None: ...

@@ -37,7 +37,7 @@ class Calibration:
         return msgspec.msgpack.encode([FORMAT, buffers, self.unseen, self.fitted])
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Calibration":
+    def from_bytes(cls, data: bytes) -> Calibration:
         try:
             version, buffers, unseen, fitted = msgspec.msgpack.decode(data, type=Saved)
             if version != FORMAT:

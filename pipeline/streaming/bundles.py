@@ -88,7 +88,7 @@ class Bundle:
             clock[partitions == partition] = np.maximum.accumulate(clock[partitions == partition])
         return self.take(np.argsort(clock, kind="stable").tolist())
 
-    def packed(self) -> Iterator["bytes | Bundle"]:
+    def packed(self) -> Iterator[bytes | Bundle]:
         """Yield it as records of a size that Kafka takes. A message too large for one is yielded as a bundle."""
         count, values = len(self.values), _encode(self.values)
         keys = self._keys[0] if len(self._keys) == 1 else msgspec.Raw(_encode(self.keys))

@@ -17,10 +17,10 @@ import platformdirs
 
 from pipeline.errors import PriorflowError
 
-KAFKA_VERSION = "4.1.1"
-_JAVA_VERSION = 17
+KAFKA_VERSION = "4.4.0"
+_JAVA_VERSION = 25
 _START_SECONDS = 120
-_HOW_TO_INSTALL = "install them, as with `apt install default-jre-headless maven` or `brew install maven`"
+_HOW_TO_INSTALL = "install them, as with `apt install openjdk-25-jre-headless maven` or `brew install maven`"
 _POM = f"""<project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>priorflow</groupId><artifactId>broker</artifactId><version>1</version><packaging>pom</packaging>
@@ -131,7 +131,7 @@ def _jars() -> Path:
     with tempfile.TemporaryDirectory(dir=jars.parent) as name:
         pom, fetched = Path(name, "pom.xml"), Path(name, "jars")
         pom.write_text(_POM)
-        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
+        goal = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies"
         _run([maven, "-q", "-B", "-f", str(pom), goal, f"-DoutputDirectory={fetched}"], "Maven could not fetch Kafka")
         with contextlib.suppress(OSError):  # another process got there first
             fetched.rename(jars)

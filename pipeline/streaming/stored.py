@@ -128,7 +128,7 @@ class StoredStreams:
         for raw in records:
             try:
                 key = msgspec.json.decode(raw, type=_Key)
-            except (msgspec.DecodeError, UnicodeDecodeError):
+            except msgspec.DecodeError, UnicodeDecodeError:
                 raise unknown_state(f"the changelog record {raw[:100]!r}", records[raw]) from None
             index[key.stream][raw] = key.epoch
             self.epoch = max(self.epoch, key.epoch + 1)
@@ -145,7 +145,7 @@ def unknown_state(what: str, value: bytes) -> PriorflowError:
 def _version_of(value: bytes) -> int | str:
     try:
         return msgspec.msgpack.decode(value, type=_Versioned).version
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         return "unknown"
 
 

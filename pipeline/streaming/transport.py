@@ -132,7 +132,7 @@ class BatchConsumer(driver.Consumer):
         offsets = [(offset, f"{topic_id} {epoch}") for offset, topic_id, epoch in commits.values()]
         try:
             await self._kafka.commit(dict(zip(_native(commits), offsets, strict=True)))
-        except (CommitFailedError, IllegalStateError):
+        except CommitFailedError, IllegalStateError:
             return False
         except KafkaError as error:
             if error.retriable:

@@ -17,7 +17,7 @@ from priorflow.options import EXISTING_FILE, option
 )
 @option("--properties", type=EXISTING_FILE, help="Kafka settings to add or override.")
 def broker(port: int, data_dir: Path | None, properties: Path | None) -> None:
-    """Run Apache Kafka on loopback, for local work. Needs Java 17 and Maven."""
+    """Run Apache Kafka on loopback, for local work. Needs Java 25 and Maven."""
     import platformdirs
 
     from pipeline.streaming.local_kafka import KAFKA_VERSION, prepare

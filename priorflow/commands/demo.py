@@ -33,12 +33,12 @@ _WATCHING_SECONDS = 60
 @settings_options
 @cluster_options
 def demo(
-    source: "Source",
-    model: "Model | None",
+    source: Source,
+    model: Model | None,
     apache_kafka: bool,
     keep_running: bool,
     http_port: int | None,
-    pace: "Pace",
+    pace: Pace,
     settings: Settings,
     cluster: Cluster,
 ) -> None:

@@ -33,8 +33,8 @@ FILE_LABEL_SHARE = 0.05
 @option("--report", type=click.Path(dir_okay=False, path_type=Path), help="Also write one self-contained HTML page.")
 @option("--paper", is_flag=True, help="Stories: run the TIX paper's protocol and sweeps instead.")
 def evaluate(
-    source: "Source",
-    model: "Model | None",
+    source: Source,
+    model: Model | None,
     settings: Settings,
     classifier: str | None,
     report: Path | None,
@@ -79,7 +79,7 @@ def evaluate(
         say(f"\nWrote {report}.")
 
 
-def _trackers(source: "Source", settings: Settings, model: "Model | None", kind: str | None, traced: bool) -> "Page":
+def _trackers(source: Source, settings: Settings, model: Model | None, kind: str | None, traced: bool) -> Page:
     from pipeline.evaluation import protocols, reports
     from pipeline.messages import decode
 
@@ -89,7 +89,7 @@ def _trackers(source: "Source", settings: Settings, model: "Model | None", kind:
     return reports.trackers_page(source.name, comparison)
 
 
-def _learners(source: "Source", settings: Settings, traced: bool) -> "Page":
+def _learners(source: Source, settings: Settings, traced: bool) -> Page:
     from pipeline.evaluation import protocols, reports
 
     if settings.positive is None and len(source.classes) == 2:  # one topic against the rest
@@ -99,7 +99,7 @@ def _learners(source: "Source", settings: Settings, traced: bool) -> "Page":
     return reports.learners_page(source.name, comparison)
 
 
-def _file(source: "Source", settings: Settings, model: "Model | None", kind: str | None, traced: bool) -> "Page":
+def _file(source: Source, settings: Settings, model: Model | None, kind: str | None, traced: bool) -> Page:
     from pipeline.evaluation import protocols, reports
     from pipeline.evaluation.comparison import LateLabels
 
@@ -117,21 +117,21 @@ def _file(source: "Source", settings: Settings, model: "Model | None", kind: str
     return reports.file_page(Path(source.name).name, comparison, holdout)
 
 
-def _paper(source: "Source", settings: Settings) -> "Page":
+def _paper(source: Source, settings: Settings) -> Page:
     from pipeline.evaluation.reports import paper_page
     from priorflow.commands.paper import evaluate_paper
 
     return paper_page(source.name, evaluate_paper(source, settings, click.get_current_context().params["seed"]))
 
 
-def _rows(source: "Source") -> Iterable["Rows"]:
+def _rows(source: Source) -> Iterable[Rows]:
     from pipeline.evaluation.comparison import Rows
 
     for chunk in source.chunks():
         yield Rows(chunk.messages, chunk.truth or [None] * len(chunk.messages), chunk.true_priors, chunk.lines)
 
 
-def _run(comparison: "Comparison", stream: Iterable["Rows"], total: int | None) -> None:
+def _run(comparison: Comparison, stream: Iterable[Rows], total: int | None) -> None:
     with counting(total, lambda messages, keys: None, "Evaluating") as count:
         for rows in stream:
             comparison.add(rows)

@@ -46,11 +46,11 @@ def _pipeline_options(command: Command) -> Command:
     help="What to train on features or text.  [default: logistic]",
 )
 def fit(
-    source: "Source",
+    source: Source,
     out: Path,
     classifier: str | None,
-    pipeline: "Classifier | None",
-    load_pipeline: Callable[..., "Classifier"] | None,
+    pipeline: Classifier | None,
+    load_pipeline: Callable[..., Classifier] | None,
 ) -> None:
     """Make a model from labelled examples.
 

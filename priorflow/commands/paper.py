@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _WORDS_SHOWN = 8
 
 
-def evaluate_paper(source: "Source", settings: Settings, seed: int = 0) -> "PaperResults":
+def evaluate_paper(source: Source, settings: Settings, seed: int = 0) -> PaperResults:
     """Run the paper's experiments on a source of stories, and print their tables."""
     from rich.console import Console
 
@@ -43,7 +43,7 @@ def evaluate_paper(source: "Source", settings: Settings, seed: int = 0) -> "Pape
     return results
 
 
-def _first_stories(source: "Source") -> list["StoryDay"]:
+def _first_stories(source: Source) -> list[StoryDay]:
     """Each day's first stories. Sources send a day's sample first, and perhaps late labels, so go by the ids."""
     from pipeline.daily.clock import day_of
     from pipeline.evaluation.daily import STORIES_PER_DAY

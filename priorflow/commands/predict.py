@@ -43,7 +43,7 @@ class _Refusals:
 @file_options
 @option("--out", type=NEW_FILE, default="-", help="Where the predictions go, as JSON Lines.")
 @settings_options
-def predict(source: "Source", model: "Model | None", out: Path, settings: Settings) -> None:
+def predict(source: Source, model: Model | None, out: Path, settings: Settings) -> None:
     """Run the worker's engine over a file, without Kafka.
 
     A line that cannot be used is named and skipped, and the exit status is then 1.

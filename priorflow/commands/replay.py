@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 @option("--holdout-out", type=NEW_FILE, help="synthetic: write the labelled holdout here, for `fit`; send nothing.")
 @cluster_options
 def replay(
-    source: "Source",
+    source: Source,
     labels_per_day: int,
     pace: Pace,
     loop: bool,

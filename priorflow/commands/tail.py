@@ -60,7 +60,7 @@ def _prior_summary(line: bytes) -> str:
 
     try:
         report = msgspec.json.decode(line, type=StreamReport)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         return line.decode(errors="replace")
     commonest = sorted(report.prior.items(), key=lambda item: -item[1])[:_CLASSES_SHOWN]
     shares = " ".join(f"{name}={share:.2f}" for name, share in commonest)
@@ -75,7 +75,7 @@ def _summary(line: bytes) -> str:
 
     try:
         prediction = msgspec.json.decode(line, type=Prediction)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except msgspec.DecodeError, UnicodeDecodeError:
         return line.decode(errors="replace")
     event, label = f"{prediction.stream:<12} {prediction.id!s:<14}", prediction.label
     if label is None:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @field_options
 @cluster_options
 def worker(
-    model: "Model | None", http_port: int, http_host: str, settings: Settings, fields: Fields, cluster: Cluster
+    model: Model | None, http_port: int, http_host: str, settings: Settings, fields: Fields, cluster: Cluster
 ) -> None:
     """Turn events from Kafka into prior-adjusted predictions."""
     from pipeline.engine.engine import Engine

@@ -141,5 +141,5 @@ def _parsed(text: str) -> float | None:
         # dateutil takes GMT+1 to be west of Greenwich, as POSIX does; people mean east.
         moment = parser.parse(re.sub(r"(?:GMT|UTC)(?=[-+])", "", text), default=datetime.min, tzinfos=offset)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment.year > 1 else None
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         return None
