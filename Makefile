@@ -22,7 +22,7 @@ bench: .venv/.installed-dev .venv-peers/.installed
 
 # The long form of the fault test; REUTERS=PATH uses that corpus for its text
 chaos: .venv/.installed-dev
-	LONG_FAULT_TEST=1 $(BIN)/pytest -s tests/streaming/test_faults.py
+	LONG_FAULT_TEST=1 $(BIN)/pytest -s tests/worker/test_faults.py
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -11,7 +11,7 @@ from benchmarks.latency import latency
 from benchmarks.python_api import python
 from benchmarks.recovery import recovery
 from benchmarks.throughput import growth, peers, text, warm_broker, workers
-from pipeline.streaming.local_kafka import temporary_kafka
+from priorflow.pipeline.kafka.local_kafka import temporary_kafka
 
 SECTIONS = {
     section.__name__: section

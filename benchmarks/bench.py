@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 import psutil
 
-from pipeline.cluster import Cluster
-from pipeline.streaming.clients import connect
-from pipeline.streaming.sender import Sender
-from pipeline.streaming.topics import Topics
+from priorflow.pipeline.kafka.clients import connect
+from priorflow.pipeline.kafka.cluster import Cluster
+from priorflow.pipeline.kafka.sender import Sender
+from priorflow.pipeline.kafka.topics import Topics
 
 PEERS = Path(__file__).parent / "peers"
 PEER_PYTHON = str(Path(__file__).parent.parent / ".venv-peers" / "bin" / "python")

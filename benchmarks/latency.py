@@ -11,7 +11,7 @@ import numpy as np
 from confluent_kafka import Producer
 
 from benchmarks.bench import Bench, print_table, scored
-from pipeline.streaming.reader import follow
+from priorflow.pipeline.kafka.reader import follow
 
 RATE = 5_000
 _SYSTEMS = "priorflow", "Quix Streams"

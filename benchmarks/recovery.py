@@ -8,7 +8,7 @@ import urllib.request
 
 from benchmarks.bench import PRIORFLOW, Bench, print_table, scored
 from benchmarks.throughput import measure
-from pipeline.streaming.local_kafka import free_port
+from priorflow.pipeline.kafka.local_kafka import free_port
 
 _STREAMS, _SCORED_EVENTS, _DAYS = 1_000, 1_000_000, 365
 

@@ -15,9 +15,9 @@ from confluent_kafka import KafkaException, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
 from benchmarks.bench import PEER_PYTHON, PEERS, PRIORFLOW, Bench, print_table, scored, wordy
-from pipeline.cluster import Cluster
-from pipeline.streaming.clients import connect
-from pipeline.streaming.reader import follow
+from priorflow.pipeline.kafka.clients import connect
+from priorflow.pipeline.kafka.cluster import Cluster
+from priorflow.pipeline.kafka.reader import follow
 
 EVENTS = 1_000_000
 _TIMED = {"priorflow": EVENTS, "Quix Streams": 300_000, "bare loop": EVENTS, "usual Faust agent": 15_000}

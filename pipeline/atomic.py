@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from pipeline.errors import PriorflowError
+from priorflow.pipeline.errors import PriorflowError
 
 
 @contextmanager

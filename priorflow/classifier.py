@@ -13,8 +13,8 @@ from sklearn.utils import assert_all_finite, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from pipeline.arrays import Floats
-from pipeline.errors import PriorflowError
+from priorflow.pipeline.arrays import Floats
+from priorflow.pipeline.errors import PriorflowError
 from priorflow.tracker import Adjusted, PriorTracker
 
 

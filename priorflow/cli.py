@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from pipeline.errors import PriorflowError, printable
+from priorflow.pipeline.errors import PriorflowError, printable
 
 COMMANDS = ("demo", "broker", "worker", "replay", "tail", "fit", "predict", "evaluate")
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pipeline.arrays import Floats, Ints
-from pipeline.errors import PriorflowError
-from pipeline.messages import class_name, unix_seconds
+from priorflow.pipeline.arrays import Floats, Ints
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.messages.wire import class_name, unix_seconds
 
 Classes = NDArray[Any]
 

@@ -9,9 +9,11 @@ from typing import Any
 
 import click
 
-from pipeline.cluster import SASL_MECHANISMS, SECURITY_PROTOCOLS, Cluster
-from pipeline.fields import Fields
-from pipeline.settings import LEARNERS, OBJECTIVES, TRACKERS, Settings
+from priorflow.pipeline.kafka.cluster import SASL_MECHANISMS, SECURITY_PROTOCOLS, Cluster
+from priorflow.pipeline.messages.fields import Fields
+from priorflow.pipeline.settings import LEARNERS, OBJECTIVES, TRACKERS, Settings
+lazy from priorflow.pipeline.engine.model import Model
+lazy from priorflow.pipeline.messages.wire import class_name, class_names
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -60,16 +62,12 @@ NEW_FILE = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 def _class_name(ctx: click.Context, param: click.Parameter, text: str | None) -> str | None:
     if text is None:
         return None
-    from pipeline.messages import class_name
-
     return class_name(text)
 
 
 def _shares(ctx: click.Context, param: click.Parameter, text: str | None) -> dict[str, float] | None:
     if text is None:
         return None
-    from pipeline.messages import class_names
-
     pairs = [pair.rpartition("=") for pair in text.split(",")]
     try:
         shares = [float(share) for _, _, share in pairs]
@@ -95,8 +93,6 @@ def model_options(command: Command) -> Command:
     def with_model(
         model_path: Path | None, training_prior: dict[str, float] | None, trust: tuple[str, ...], **arguments: Any
     ) -> Any:
-        from pipeline.engine.model import Model
-
         if model_path and training_prior:
             raise click.UsageError("give --model or --training-prior, not both: a model holds its training prior")
         if training_prior:
@@ -142,8 +138,6 @@ settings_options = bundle(
 def _class_list(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[str, ...]:
     if not text:
         return ()
-    from pipeline.messages import class_names
-
     return class_names(text.split(","))
 
 

@@ -4,6 +4,9 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+lazy from rich import progress
+lazy from rich.console import Console
+
 Send = Callable[[list[bytes], list[str]], None]
 
 
@@ -13,9 +16,6 @@ def counting(total: int | None, send: Send, description: str = "Sending") -> Ite
     if not sys.stderr.isatty():
         yield send
         return
-    from rich import progress
-    from rich.console import Console
-
     columns = description, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
     with progress.Progress(
         *columns, progress.TimeRemainingColumn(), console=Console(stderr=True), transient=True, redirect_stdout=False

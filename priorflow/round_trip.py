@@ -7,12 +7,12 @@ from collections.abc import Callable, Hashable, Sequence
 
 import msgspec
 
-from pipeline.errors import PriorflowError
-from pipeline.evaluation.scoring import AdjustmentScorer
-from pipeline.messages import BadMessage, decode
-from pipeline.streaming.reader import Read
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.evaluation.scoreboard import AdjustmentScorer
+from priorflow.pipeline.kafka.reader import Read
+from priorflow.pipeline.messages.wire import BadMessage, decode
+from priorflow.producers.source import Chunk
 from priorflow.worker_process import Handled
-from producers.source import Chunk
 
 _WINDOW_BYTES = 1_000_000  # two of these fit well within the 5 MB that the embedded cluster keeps per partition
 _PATIENCE_SECONDS = 900

@@ -5,14 +5,11 @@ import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import click
 from click.core import ParameterSource
 
-from pipeline.errors import PriorflowError, printable
-from pipeline.fields import Fields
-from pipeline.limits import MAX_CLASSES, MAX_STREAMS
 from priorflow.options import (
     AT_LEAST_ONE,
     EXISTING_FILE,
@@ -23,11 +20,17 @@ from priorflow.options import (
     field_options,
     option,
 )
-from producers.choices import DRIFTS, LABEL_USES, NEWS_DRIFTS, Pace, Sampling, Spelling, Traffic
-
-if TYPE_CHECKING:
-    from producers.source import Chunk, Source
-
+from priorflow.pipeline.errors import PriorflowError, printable
+from priorflow.pipeline.limits import MAX_CLASSES, MAX_STREAMS
+from priorflow.pipeline.messages.fields import Fields
+from priorflow.producers.choices import DRIFTS, LABEL_USES, NEWS_DRIFTS, Pace, Sampling, Spelling, Traffic
+lazy from priorflow.producers.corpora.rcv1 import rcv1
+lazy from priorflow.producers.corpora.reuters import reuters
+lazy from priorflow.producers.files.file_source import file_source
+lazy from priorflow.producers.files.reading import Reading, stop_at
+lazy from priorflow.producers.source import Chunk, Source
+lazy from priorflow.producers.synthetic.gaussian import synthetic
+lazy from priorflow.producers.synthetic.news import news
 
 _SPELLING_OPTIONS = {
     "encoding": {"default": Spelling.encoding, "help": "Of a file, such as utf-16 or cp1252."},
@@ -192,22 +195,14 @@ def _chosen[Choices](kind: type[Choices], given: dict[str, Any]) -> Choices:
 
 def _made_source(kind: str, path: Path | None, fields: Fields, given: dict[str, Any]) -> Source:
     if kind == "synthetic":
-        from producers.synthetic import synthetic
-
         return synthetic(_chosen(Traffic, given | {"classes": _synthetic_classes(fields.classes)}))
     labels_per_day = click.get_current_context().params.get("labels_per_day")
     sampling = _chosen(Sampling, given | {"labels_per_day": labels_per_day})
     topics = [name.strip() for names in given["topic"] for name in names.split(",") if name.strip()]
     if kind == "news":
-        from producers.news import news
-
         return news(given["drift"] or NEWS_DRIFTS[0], topics, sampling)
     if kind == "reuters":
-        from producers.reuters import reuters
-
         return reuters(path, topics, sampling, say)
-    from producers.rcv1 import rcv1
-
     return rcv1(Path(path or ""), topics, sampling, given["qrels"], given["dates"], say)
 
 
@@ -232,9 +227,6 @@ def _refuse_overwriting(path: Path) -> None:
 @contextmanager
 def _file_source(path: Path, fields: Fields, given: dict[str, Any], arguments: dict[str, Any]) -> Iterator[Source]:
     """Lines that the reader refuses are named as they come, and fail the command once it has done the rest."""
-    from producers.files.reading import Reading, stop_at
-    from producers.files.source import file_source
-
     _refuse_overwriting(path)
     refused, last_refused = 0, 0
 

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pipeline.arrays import Floats, Ints
-from pipeline.errors import PriorflowError
-from pipeline.priors.calibration import Calibration, assume_calibrated, checked_scores, fit_calibration
-from pipeline.priors.trackers import Tracked, make_tracker
-from pipeline.settings import Settings
 from priorflow.conversions import as_classes, as_columns, as_floats, as_scores, as_seconds, named_shares
+from priorflow.pipeline.arrays import Floats, Ints
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.priors.calibration import Calibration, assume_calibrated, checked_scores, fit_calibration
+from priorflow.pipeline.priors.trackers import Tracked, make_tracker
+from priorflow.pipeline.settings import Settings
 
 
 class Adjusted(NamedTuple):

@@ -12,10 +12,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pipeline.cluster import Cluster
-from pipeline.engine.model import Model
-from pipeline.errors import PriorflowError
-from pipeline.settings import Settings
+from priorflow.pipeline.engine.model import Model
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.kafka.cluster import Cluster
+from priorflow.pipeline.settings import Settings
 
 
 class Handled(NamedTuple):

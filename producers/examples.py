@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
-from pipeline.errors import PriorflowError
-from pipeline.messages import BadMessage, Message, class_name, decode
-from producers.source import Source
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.messages.wire import BadMessage, Message, class_name, decode
+from priorflow.producers.source import Source
 
 MAX_EXAMPLES = 500_000
 MAX_EXAMPLE_BYTES = 100_000_000

@@ -8,11 +8,11 @@ from typing import Any
 
 import msgspec
 
-from pipeline.errors import PriorflowError
-from pipeline.messages import BadMessage, decode
-from producers.choices import DAY
-from producers.source import Chunk, Source
-from producers.wire import encode
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.messages.wire import BadMessage, decode
+from priorflow.producers.choices import DAY
+from priorflow.producers.source import Chunk, Source
+from priorflow.producers.wire import encode
 
 _parse_fields = msgspec.json.Decoder(dict[str, Any]).decode
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from pipeline.arrays import Floats
+from priorflow.pipeline.arrays import Floats
 
 
 @dataclass(frozen=True)

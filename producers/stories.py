@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from pipeline.errors import PriorflowError
-from producers.choices import DAY, Sampling
-from producers.source import Chunk, Source
-from producers.wire import Outgoing, encode, with_label
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.producers.choices import DAY, Sampling
+from priorflow.producers.source import Chunk, Source
+from priorflow.producers.wire import Outgoing, encode, with_label
 
 OTHER = "other"
 

@@ -17,7 +17,7 @@ def shared_data():
 @pytest.fixture(scope="session")
 def kafka():
     """The address of a real Apache Kafka."""
-    from pipeline.streaming.local_kafka import temporary_kafka
+    from priorflow.pipeline.kafka.local_kafka import temporary_kafka
 
     needs("java")
     needs("mvn")

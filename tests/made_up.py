@@ -4,10 +4,10 @@ import json
 
 import numpy as np
 
-from pipeline.engine.engine import Engine
-from pipeline.engine.fitting import fit_model
-from pipeline.messages import decode
-from pipeline.settings import Settings
+from priorflow.pipeline.engine.engine import Engine
+from priorflow.pipeline.engine.model_fitting import fit_model
+from priorflow.pipeline.messages.wire import decode
+from priorflow.pipeline.settings import Settings
 
 CLASSES = ("car", "truck", "bus")
 MIDNIGHT = 1_767_225_600

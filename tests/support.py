@@ -12,7 +12,7 @@ import urllib.request
 
 import pytest
 
-from pipeline.streaming.local_kafka import free_port
+from priorflow.pipeline.kafka.local_kafka import free_port
 
 COMMAND = [sys.executable, "-m", "priorflow"]
 

@@ -11,12 +11,12 @@ import jsonschema
 import msgspec
 import pytest
 
-from pipeline.engine.engine import Engine
-from pipeline.engine.report import StreamReport
-from pipeline.messages import REASONS, decode
-from pipeline.schema import schema
-from pipeline.settings import Settings
 from priorflow.cli import COMMANDS, main
+from priorflow.pipeline.engine.engine import Engine
+from priorflow.pipeline.messages.schema import schema
+from priorflow.pipeline.messages.stream_report import StreamReport
+from priorflow.pipeline.messages.wire import REASONS, decode
+from priorflow.pipeline.settings import Settings
 from tests.made_up import lines, scored
 
 ROOT = Path(__file__).parent.parent

@@ -5,18 +5,16 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.arrays import Floats, Ints
-from pipeline.engine.lines import Lines
-from pipeline.engine.scoring import Scored, score, score_alike
-from pipeline.engine.usual import UsualDecoder
-from pipeline.messages import BadMessage, Message
-
-if TYPE_CHECKING:
-    from pipeline.daily.classifiers import Classifier
+from priorflow.pipeline.arrays import Floats, Ints
+from priorflow.pipeline.engine.lines import Lines
+from priorflow.pipeline.engine.scoring import Scored, score, score_alike
+from priorflow.pipeline.engine.usual import UsualDecoder
+from priorflow.pipeline.messages.wire import BadMessage, Message
+lazy from priorflow.pipeline.learning.classifiers.interface import Classifier
 
 _PIECE_MESSAGES = 500  # few enough that their Python objects stay in the processor's cache
 

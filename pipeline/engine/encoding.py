@@ -10,12 +10,12 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from pipeline.arrays import Bytes, Floats, Ints
-from pipeline.engine.lines import Lines, as_lines, copy_bytes, encode_lines, line_starts
-from pipeline.engine.scoring import Scored
-from pipeline.messages import Message, Prediction
-from pipeline.priors.compiled import compiled, step
-from pipeline.priors.trackers import Tracked
+from priorflow.pipeline.arrays import Bytes, Floats, Ints
+from priorflow.pipeline.compiled import compiled, step
+from priorflow.pipeline.engine.lines import Lines, as_lines, copy_bytes, encode_lines, line_starts
+from priorflow.pipeline.engine.scoring import Scored
+from priorflow.pipeline.messages.wire import Message, Prediction
+from priorflow.pipeline.priors.trackers import Tracked
 
 _DIGITS = 11  # significant
 _LONGEST_SHARE = _DIGITS + 8

@@ -4,31 +4,28 @@ import contextlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
 
-from pipeline.arrays import Floats, Ints
-from pipeline.engine import saving
-from pipeline.engine.batch import Answer, Batch, Decoders, Outcome
-from pipeline.engine.encoding import encode_no_predictions
-from pipeline.engine.model import Model
-from pipeline.engine.predictor import Predictor
-from pipeline.engine.report import StreamReport
-from pipeline.engine.scoring import as_bad_input, input_of, score
-from pipeline.engine.stream import Stream
-from pipeline.engine.usual import usual_decoder
-from pipeline.engine.warmup import WarmUp
-from pipeline.engine.work import Share, answer
-from pipeline.errors import PriorflowError
-from pipeline.fields import Fields
-from pipeline.limits import MAX_STREAMS
-from pipeline.messages import BadMessage, Message, class_names, decoder
-from pipeline.settings import Settings
-
-if TYPE_CHECKING:
-    from pipeline.daily.learners import DailyLearner
+from priorflow.pipeline.arrays import Floats, Ints
+from priorflow.pipeline.engine import saving
+from priorflow.pipeline.engine.batch import Answer, Batch, Decoders, Outcome
+from priorflow.pipeline.engine.encoding import encode_no_predictions
+from priorflow.pipeline.engine.model import Model
+from priorflow.pipeline.engine.predictor import Predictor
+from priorflow.pipeline.engine.scoring import as_bad_input, input_of, score
+from priorflow.pipeline.engine.stream import Stream
+from priorflow.pipeline.engine.usual import usual_decoder
+from priorflow.pipeline.engine.warmup import WarmUp
+from priorflow.pipeline.engine.work import Share, answer
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.limits import MAX_STREAMS
+from priorflow.pipeline.messages.fields import Fields
+from priorflow.pipeline.messages.stream_report import StreamReport
+from priorflow.pipeline.messages.wire import BadMessage, Message, class_names, decoder
+from priorflow.pipeline.settings import Settings
+lazy from priorflow.pipeline.learning.daily_learner import DailyLearner, make_learner
 
 
 class Engine:
@@ -137,8 +134,6 @@ class Engine:
 
     def _start(self, stream: Stream, first: Message) -> None:
         if self._settings.learner if self._classifier else first.scores is None:
-            from pipeline.daily.learners import make_learner
-
             learner = make_learner(self._settings)
             learner.check(input_of(first), first.label)
             stream.learner = learner

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from pipeline.arrays import Bytes, Ints
-from pipeline.priors.compiled import compiled, step
+from priorflow.pipeline.arrays import Bytes, Ints
+from priorflow.pipeline.compiled import compiled, step
 
 _NEWLINE = ord("\n")  # JSON escapes any other
 

@@ -4,17 +4,15 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import msgspec
 import numpy as np
 
-from pipeline.atomic import replacing
-from pipeline.errors import PriorflowError
-from pipeline.priors.calibration import Calibration, assume_calibrated
-
-if TYPE_CHECKING:
-    from pipeline.daily.classifiers import Classifier
+from priorflow.pipeline.atomic import replacing
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.priors.calibration import Calibration, assume_calibrated
+lazy from priorflow.pipeline.learning.classifiers.interface import Classifier, classifier_from_bytes
 
 MODEL_VERSION = 1
 _MAGIC = b"priorflow model\n"
@@ -73,8 +71,6 @@ class Model:
             raise PriorflowError(f"{origin} is damaged ({error}); copy or fit it again") from None
         classifier = None
         if content.classifier:
-            from pipeline.daily.classifiers import classifier_from_bytes
-
             classifier = classifier_from_bytes(content.classifier, trusted)
         return cls(envelope.sha256[:12], content.classes, Calibration.from_bytes(content.calibration), classifier)
 

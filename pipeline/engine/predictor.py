@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pipeline.arrays import Floats
-from pipeline.engine.model import Model
-from pipeline.priors.calibration import assume_calibrated
-from pipeline.priors.trackers import make_tracker
-from pipeline.settings import Settings
+from priorflow.pipeline.arrays import Floats
+from priorflow.pipeline.engine.model import Model
+from priorflow.pipeline.priors.calibration import assume_calibrated
+from priorflow.pipeline.priors.trackers import make_tracker
+from priorflow.pipeline.settings import Settings
 
 
 class Predictor:

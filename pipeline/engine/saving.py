@@ -5,12 +5,13 @@ from collections.abc import Mapping
 import msgspec
 import numpy as np
 
-from pipeline.engine.model import Model
-from pipeline.engine.predictor import Predictor
-from pipeline.engine.stream import Stream
-from pipeline.engine.tally import Tally
-from pipeline.engine.warmup import WarmUp
-from pipeline.settings import Settings
+from priorflow.pipeline.engine.model import Model
+from priorflow.pipeline.engine.predictor import Predictor
+from priorflow.pipeline.engine.stream import Stream
+from priorflow.pipeline.engine.tally import Tally
+from priorflow.pipeline.engine.warmup import WarmUp
+from priorflow.pipeline.settings import Settings
+lazy from priorflow.pipeline.learning.daily_learner import make_learner
 
 TRACKING = "tracking"  # changes with every event
 ASSUMED_MODEL = "assumed-model"  # made by a warm-up
@@ -50,8 +51,6 @@ def restore(
     predictor = fixed
     # While a given classifier serves alone, the examples stay in `kept` for a later start that learns again.
     if settings.learner if has_classifier else daily:
-        from pipeline.daily.learners import make_learner
-
         stream.learner = make_learner(
             settings, {part.removeprefix(_DAILY): stream.kept.pop(part) for part in daily} or None
         )

@@ -6,19 +6,17 @@ import operator
 import reprlib
 import struct
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from pipeline.arrays import Bytes, Floats, Ints
-from pipeline.engine.lines import as_lines, take_lines
-from pipeline.errors import PriorflowError
-from pipeline.messages import BadMessage, Input, Message, class_names
-from pipeline.rows import Row
-
-if TYPE_CHECKING:
-    from pipeline.daily.classifiers import Classifier
+from priorflow.pipeline.arrays import Bytes, Floats, Ints
+from priorflow.pipeline.engine.lines import as_lines, take_lines
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.messages.row_types import Row
+from priorflow.pipeline.messages.wire import BadMessage, Input, Message, class_names
+lazy from priorflow.pipeline.learning.classifiers.interface import Classifier
 
 Problems = dict[int, BadMessage]  # by position among the messages
 

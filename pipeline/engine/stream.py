@@ -2,22 +2,20 @@
 
 import reprlib
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 
-from pipeline.arrays import Floats, Ints
-from pipeline.engine.model import Model
-from pipeline.engine.predictor import Predictor
-from pipeline.engine.report import ChangePoint, StreamReport
-from pipeline.engine.tally import Tally
-from pipeline.engine.warmup import WARM_UP_EVENTS, WARM_UP_MODEL, WarmUp
-from pipeline.priors.trackers import Estimate, Tracked
-from pipeline.settings import Settings
-
-if TYPE_CHECKING:
-    from pipeline.daily.classifiers import Classifier
-    from pipeline.daily.learners import DailyLearner
+from priorflow.pipeline.arrays import Floats, Ints
+from priorflow.pipeline.engine.model import Model
+from priorflow.pipeline.engine.predictor import Predictor
+from priorflow.pipeline.engine.tally import Tally
+from priorflow.pipeline.engine.warmup import WARM_UP_EVENTS, WARM_UP_MODEL, WarmUp
+from priorflow.pipeline.messages.stream_report import ChangePoint, StreamReport
+from priorflow.pipeline.priors.trackers import Estimate, Tracked
+from priorflow.pipeline.settings import Settings
+lazy from priorflow.pipeline.learning.classifiers.interface import Classifier
+lazy from priorflow.pipeline.learning.daily_learner import DailyLearner
 
 RETRAIN_BELOW_TRUST = 0.5
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from pipeline.daily.clock import day_of
+from priorflow.pipeline.learning.clock import day_of
 
 _DAYS_KEPT = 8
 

@@ -8,11 +8,18 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
-from pipeline.fields import Fields
-from pipeline.foreign import parser
-from pipeline.limits import MAX_ID_LENGTH, MAX_MESSAGE_BYTES, MAX_NAME_LENGTH, MAX_NESTING
-from pipeline.messages import DEFAULT_STREAM, MILLISECONDS_FROM, PARSE_ERRORS, BadMessage, Message, unix_seconds
-from pipeline.rows import row_type
+from priorflow.pipeline.limits import MAX_ID_LENGTH, MAX_MESSAGE_BYTES, MAX_NAME_LENGTH, MAX_NESTING
+from priorflow.pipeline.messages.field_parser import parser
+from priorflow.pipeline.messages.fields import Fields
+from priorflow.pipeline.messages.row_types import row_type
+from priorflow.pipeline.messages.wire import (
+    DEFAULT_STREAM,
+    MILLISECONDS_FROM,
+    PARSE_ERRORS,
+    BadMessage,
+    Message,
+    unix_seconds,
+)
 
 UsualDecoder = Callable[[Sequence[bytes]], list[Message] | None]
 

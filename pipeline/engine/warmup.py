@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.arrays import Floats, Ints
-from pipeline.engine.model import Model
-from pipeline.priors.calibration import assume_calibrated
-from pipeline.priors.trackers import Tracked
+from priorflow.pipeline.arrays import Floats, Ints
+from priorflow.pipeline.engine.model import Model
+from priorflow.pipeline.priors.calibration import assume_calibrated
+from priorflow.pipeline.priors.trackers import Tracked
 
 WARM_UP_EVENTS = 500
 WARM_UP_MODEL = "warm-up"

@@ -8,12 +8,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.arrays import Floats, Ints
-from pipeline.engine.batch import Answer, Batch, grouped
-from pipeline.engine.encoding import encode_predictions
-from pipeline.engine.scoring import Scored
-from pipeline.engine.stream import Stream
-from pipeline.priors.trackers import Tracked
+from priorflow.pipeline.arrays import Floats, Ints
+from priorflow.pipeline.engine.batch import Answer, Batch, grouped
+from priorflow.pipeline.engine.encoding import encode_predictions
+from priorflow.pipeline.engine.scoring import Scored
+from priorflow.pipeline.engine.stream import Stream
+from priorflow.pipeline.priors.trackers import Tracked
 
 Share = tuple[Stream, Ints]  # a stream, and its rows of a batch
 

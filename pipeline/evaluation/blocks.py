@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.arrays import Floats
+from priorflow.pipeline.arrays import Floats
 
 MAX_BLOCKS = 1_024
 # Stretches -> the 97.5% point of Student's t with one degree of freedom fewer. The last may be as few as 100.

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from pipeline.arrays import Floats
-from pipeline.daily.clock import day_of
-from pipeline.engine.engine import Engine
-from pipeline.engine.model import Model
-from pipeline.errors import PriorflowError
-from pipeline.evaluation.scoring import Answer, Scoreboard, read_answer
-from pipeline.evaluation.trace import Trace
-from pipeline.fields import Fields
-from pipeline.limits import MAX_CLASSES
-from pipeline.messages import stream_reader
-from pipeline.settings import Settings
+from priorflow.pipeline.arrays import Floats
+from priorflow.pipeline.engine.engine import Engine
+from priorflow.pipeline.engine.model import Model
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.evaluation.scoreboard import Answer, Scoreboard, read_answer
+from priorflow.pipeline.evaluation.trace import Trace
+from priorflow.pipeline.learning.clock import day_of
+from priorflow.pipeline.limits import MAX_CLASSES
+from priorflow.pipeline.messages.fields import Fields
+from priorflow.pipeline.messages.wire import stream_reader
+from priorflow.pipeline.settings import Settings
 
 UNADJUSTED, ORACLE = "classifier alone", "true prior (oracle)"
 _STEP = 4_096

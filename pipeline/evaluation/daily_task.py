@@ -12,15 +12,15 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from pipeline.arrays import Ints
-from pipeline.daily.clock import SECONDS_PER_DAY
-from pipeline.daily.linear import cast_votes, number_classes, with_votes
-from pipeline.daily.rows import Rows
-from pipeline.daily.svm import margins, one_against_rest
-from pipeline.daily.text import TextEncoder
-from pipeline.engine.engine import Engine
-from pipeline.messages import Prediction
-from pipeline.settings import Settings
+from priorflow.pipeline.arrays import Ints
+from priorflow.pipeline.engine.engine import Engine
+from priorflow.pipeline.learning.classifiers.linear import cast_votes, number_classes, with_votes
+from priorflow.pipeline.learning.clock import SECONDS_PER_DAY
+from priorflow.pipeline.learning.encoders.sparse_rows import Rows
+from priorflow.pipeline.learning.encoders.text import TextEncoder
+from priorflow.pipeline.learning.learners.svm import margins, one_against_rest
+from priorflow.pipeline.messages.wire import Prediction
+from priorflow.pipeline.settings import Settings
 
 
 class StoryDay(NamedTuple):

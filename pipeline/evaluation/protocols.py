@@ -4,12 +4,12 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from pipeline.engine.fitting import BadExample, fit_model
-from pipeline.engine.model import Model
-from pipeline.errors import PriorflowError
-from pipeline.evaluation.comparison import Comparison, LateLabels, Method, Rows, labelled
-from pipeline.messages import BadMessage, Message, decode
-from pipeline.settings import LEARNERS, TRACKERS, Settings
+from priorflow.pipeline.engine.model import Model
+from priorflow.pipeline.engine.model_fitting import BadExample, fit_model
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.evaluation.comparison import Comparison, LateLabels, Method, Rows, labelled
+from priorflow.pipeline.messages.wire import BadMessage, Message, decode
+from priorflow.pipeline.settings import LEARNERS, TRACKERS, Settings
 
 CALIBRATED, TRACKED = "calibrated only", "tracked, no labels"
 HOLDOUT_SHARE = 0.2

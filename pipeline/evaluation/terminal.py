@@ -5,8 +5,8 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from pipeline.errors import printable
-from pipeline.monitoring.page import Page, Table
+from priorflow.pipeline.errors import printable
+from priorflow.pipeline.monitoring.page import Page, Table
 
 _COLOURS = {"good": "green", "warn": "yellow", "bad": "red", "plain": "default"}
 

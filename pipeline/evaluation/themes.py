@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
-from pipeline.arrays import Ints
-from pipeline.evaluation.daily_task import StoryDay
+from priorflow.pipeline.arrays import Ints
+from priorflow.pipeline.evaluation.daily_task import StoryDay
 
 TOP_WORDS = 100
 DAYS_PER_PERIOD = 7

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from pipeline.engine.report import StreamReport
-from pipeline.monitoring.charts import Truth, axis_of, prior_section, trust_chart
-from pipeline.monitoring.history import MAX_POINTS, History
-from pipeline.monitoring.page import Chart, Section
+from priorflow.pipeline.messages.stream_report import StreamReport
+from priorflow.pipeline.monitoring.charts import Truth, axis_of, prior_section, trust_chart
+from priorflow.pipeline.monitoring.history import MAX_POINTS, History
+from priorflow.pipeline.monitoring.page import Chart, Section
 
 SHORTEST_STEP = 25
 WINDOWS = 80  # the actual share is counted over about this fraction of the stream, since single steps are noisy

@@ -1,8 +1,8 @@
 """Would this help me? The answer in plain words, claiming no more than the intervals allow."""
 
-from pipeline.evaluation.blocks import FEWEST_ROWS, Gain
-from pipeline.evaluation.scoring import Scoreboard, points
-from pipeline.monitoring.page import Card
+from priorflow.pipeline.evaluation.blocks import FEWEST_ROWS, Gain
+from priorflow.pipeline.evaluation.scoreboard import Scoreboard, points
+from priorflow.pipeline.monitoring.page import Card
 
 NEGLIGIBLE = 0.001  # a tenth of a point
 WELL_PAST_NOISE = 1.5  # times a 95% margin: three standard errors

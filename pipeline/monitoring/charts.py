@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.arrays import Floats
-from pipeline.engine.report import StreamReport
-from pipeline.engine.stream import RETRAIN_BELOW_TRUST
-from pipeline.monitoring.history import Point
-from pipeline.monitoring.page import Chart, Line, Section, Size
+from priorflow.pipeline.arrays import Floats
+from priorflow.pipeline.engine.stream import RETRAIN_BELOW_TRUST
+from priorflow.pipeline.messages.stream_report import StreamReport
+from priorflow.pipeline.monitoring.history import Point
+from priorflow.pipeline.monitoring.page import Chart, Line, Section, Size
 
 GREY, INK = -1, -2
 UNIT_RANGE = (-0.02, 1.02)

@@ -4,7 +4,7 @@ import math
 from array import array
 from typing import NamedTuple
 
-from pipeline.engine.report import StreamReport
+from priorflow.pipeline.messages.stream_report import StreamReport
 
 MAX_POINTS = 400
 

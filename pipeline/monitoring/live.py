@@ -5,9 +5,9 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from pipeline.engine.report import StreamReport
-from pipeline.engine.stream import RETRAIN_BELOW_TRUST
-from pipeline.monitoring.charts import (
+from priorflow.pipeline.engine.stream import RETRAIN_BELOW_TRUST
+from priorflow.pipeline.messages.stream_report import StreamReport
+from priorflow.pipeline.monitoring.charts import (
     GREY,
     MAX_CLASSES_TOGETHER,
     NO_TRUST,
@@ -17,11 +17,11 @@ from pipeline.monitoring.charts import (
     prior_section,
     trust_chart,
 )
-from pipeline.monitoring.history import Point
-from pipeline.monitoring.metrics import model_age
-from pipeline.monitoring.monitor import Monitor
-from pipeline.monitoring.page import Card, Chart, Line, Page, Section, Tone
-from pipeline.monitoring.watchlist import DRIFT_DISTANCE, concern, distance
+from priorflow.pipeline.monitoring.history import Point
+from priorflow.pipeline.monitoring.metrics import model_age
+from priorflow.pipeline.monitoring.monitor import Monitor
+from priorflow.pipeline.monitoring.page import Card, Chart, Line, Page, Section, Tone
+from priorflow.pipeline.monitoring.watchlist import DRIFT_DISTANCE, concern, distance
 
 RECENT_LABELS = 1_000
 RECENT_POINTS = 20

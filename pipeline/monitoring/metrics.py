@@ -8,9 +8,9 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.utils import floatToGoString
 
-from pipeline.arrays import Floats
-from pipeline.engine.report import StreamReport
-from pipeline.monitoring.watchlist import distance
+from priorflow.pipeline.arrays import Floats
+from priorflow.pipeline.messages.stream_report import StreamReport
+from priorflow.pipeline.monitoring.watchlist import distance
 
 PREFIX = "priorflow_"
 

@@ -9,12 +9,12 @@ import numpy as np
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.registry import Collector
 
-from pipeline.arrays import Floats
-from pipeline.engine.report import StreamReport
-from pipeline.messages import REASONS
-from pipeline.monitoring.history import Point
-from pipeline.monitoring.metrics import BulkHistogram, family, single, stream_metrics
-from pipeline.monitoring.watchlist import MAX_SERIES, Watchlist
+from priorflow.pipeline.arrays import Floats
+from priorflow.pipeline.messages.stream_report import StreamReport
+from priorflow.pipeline.messages.wire import REASONS
+from priorflow.pipeline.monitoring.history import Point
+from priorflow.pipeline.monitoring.metrics import BulkHistogram, family, single, stream_metrics
+from priorflow.pipeline.monitoring.watchlist import MAX_SERIES, Watchlist
 
 STUCK_AFTER_SECONDS = 60
 

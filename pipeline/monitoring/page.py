@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from pipeline.errors import PriorflowError
+from priorflow.pipeline.errors import PriorflowError
 
 STATIC = Path(__file__).parent / "static"
 

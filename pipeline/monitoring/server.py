@@ -13,10 +13,10 @@ from urllib.parse import parse_qs
 import msgspec
 from prometheus_client.exposition import choose_encoder
 
-from pipeline.errors import PriorflowError
-from pipeline.monitoring.live import live_page
-from pipeline.monitoring.monitor import STUCK_AFTER_SECONDS, Monitor
-from pipeline.monitoring.page import STATIC, chart_library, html
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.monitoring.live import live_page
+from priorflow.pipeline.monitoring.monitor import STUCK_AFTER_SECONDS, Monitor
+from priorflow.pipeline.monitoring.page import STATIC, chart_library, html
 
 _SCRIPTS = '<script src="plotly.js"></script><script src="page.js"></script>'
 

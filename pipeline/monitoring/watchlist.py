@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from pipeline.engine.report import StreamReport
-from pipeline.engine.stream import RETRAIN_BELOW_TRUST
-from pipeline.monitoring.history import MAX_POINTS, History
+from priorflow.pipeline.engine.stream import RETRAIN_BELOW_TRUST
+from priorflow.pipeline.messages.stream_report import StreamReport
+from priorflow.pipeline.monitoring.history import MAX_POINTS, History
 
 MAX_SERIES = 10_000
 SERIES_PER_CLASS = 4

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.arrays import Floats, Ints
-from pipeline.errors import PriorflowError
-from pipeline.priors.calibration import Calibration
-from pipeline.priors.decision import EVENTS, HEADER, decide
+from priorflow.pipeline.arrays import Floats, Ints
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.priors.calibration import Calibration
+from priorflow.pipeline.priors.decision import EVENTS, HEADER, decide
 
 
 class Tracked(NamedTuple):

@@ -5,12 +5,12 @@ The body of a state is the prior, the number of events seen, and a ring of the l
 
 import numpy as np
 
-from pipeline.arrays import Floats, Ints
-from pipeline.errors import PriorflowError
-from pipeline.priors.base import Estimate, Tracker
-from pipeline.priors.calibration import Calibration
-from pipeline.priors.compiled import kernel, step
-from pipeline.priors.decision import HEADER
+from priorflow.pipeline.arrays import Floats, Ints
+from priorflow.pipeline.compiled import kernel, step
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.priors.base import Estimate, Tracker
+from priorflow.pipeline.priors.calibration import Calibration
+from priorflow.pipeline.priors.decision import HEADER
 
 FLOOR = 1e-12  # EM cannot leave a prior of exactly zero
 SOLVES_PER_WINDOW = 16

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from pipeline.arrays import Floats, Ints
-from pipeline.errors import PriorflowError
-from pipeline.priors.cells import BANDS, GROUPS, count_cells, sum_rows
-from pipeline.priors.link import SEGMENTS, apply_link, first_bad_row
-from pipeline.priors.link_fitting import fit_link
+from priorflow.pipeline.arrays import Floats, Ints
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.priors.curve import SEGMENTS, apply_curve, first_bad_row
+from priorflow.pipeline.priors.curve_fitting import fit_curve
+from priorflow.pipeline.priors.score_cells import BANDS, GROUPS, count_cells, sum_rows
 
 SMALLEST_PRIOR = 1e-6
 FORMAT = 1
@@ -19,9 +19,9 @@ Saved = tuple[int, list[bytes], tuple[int, ...], bool]
 @dataclass(frozen=True, eq=False)
 class Calibration:
     training_prior: Floats
-    slopes: Floats  # of the calibrating function in link.py
+    slopes: Floats  # of the calibrating function in curve.py
     scales: Floats  # exp(bias) / training prior
-    edges: Floats  # (group, edge): the bands of cells.py
+    edges: Floats  # (group, edge): the bands of score_cells.py
     cell_counts: Floats  # (cell, class): the reference that trust compares a stream with
     confusion: Floats  # (predicted class, true class): counts; no rows if there was neither holdout nor sample
     unseen: tuple[int, ...]  # columns of classes without an example. The user must be told: they are not tracked
@@ -29,7 +29,7 @@ class Calibration:
 
     def ratios(self, scores: Floats) -> Floats:
         """Return calibrated scores over the training prior, up to a factor per row: the classes' likelihoods."""
-        return _linked(scores, self.slopes, self.scales)
+        return _curved(scores, self.slopes, self.scales)
 
     def to_bytes(self) -> bytes:
         arrays = (self.training_prior, self.slopes, self.scales, self.edges, self.cell_counts, self.confusion)
@@ -80,8 +80,8 @@ def fit_calibration(scores: Floats, labels: Ints, weights: Floats | None = None)
     # A class without examples keeps the classifier's own scores: the fit would learn never to predict it.
     seen, biases = examples > 0, np.zeros(classes)
     among_seen = scores if seen.all() else np.ascontiguousarray(np.maximum(scores[:, seen], np.finfo(float).tiny))
-    slopes, biases[seen] = fit_link(among_seen, np.maximum(seen.cumsum() - 1, 0)[labels], weights)
-    calibrated = _normalised(_linked(scores, slopes, np.exp(biases)))
+    slopes, biases[seen] = fit_curve(among_seen, np.maximum(seen.cumsum() - 1, 0)[labels], weights)
+    calibrated = _normalised(_curved(scores, slopes, np.exp(biases)))
     memberships = calibrated * weights[:, None]
     # The mean calibrated score, unlike the labels' shares, is the exact prior at which EM rests on the holdout.
     prior = _floored(memberships.sum(axis=0))
@@ -91,7 +91,7 @@ def fit_calibration(scores: Floats, labels: Ints, weights: Floats | None = None)
         prior,
         slopes,
         scales,
-        *count_cells(_linked(scores, slopes, scales), memberships),
+        *count_cells(_curved(scores, slopes, scales), memberships),
         confusion.reshape(classes, classes).astype(np.float64),
         tuple(np.flatnonzero(examples == 0).tolist()),
         fitted=True,
@@ -113,7 +113,7 @@ def assume_calibrated(training_prior: Floats, sample: Floats | None = None) -> C
         prior,
         slopes,
         1 / prior,
-        *count_cells(_linked(sample, slopes, 1 / prior), memberships),
+        *count_cells(_curved(sample, slopes, 1 / prior), memberships),
         sum_rows(memberships, sample.argmax(axis=1), classes if len(sample) else 0),
         tuple(np.flatnonzero(shares == 0).tolist()),
         fitted=False,
@@ -135,9 +135,9 @@ def checked_scores(scores: Floats, classes: int | None = None) -> Floats:
     return scores
 
 
-def _linked(scores: Floats, slopes: Floats, scales: Floats) -> Floats:
+def _curved(scores: Floats, slopes: Floats, scales: Floats) -> Floats:
     out = np.empty(scores.shape)
-    apply_link(scores, slopes, scales, out)
+    apply_curve(scores, slopes, scales, out)
     return out
 
 

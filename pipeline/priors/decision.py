@@ -1,7 +1,7 @@
 """Choose a class from adjusted probabilities, for accuracy or for one class's F1."""
 
-from pipeline.arrays import Floats, Ints
-from pipeline.priors.compiled import kernel
+from priorflow.pipeline.arrays import Floats, Ints
+from priorflow.pipeline.compiled import kernel
 
 # The first numbers of every stream's state. The three sums are expected counts that fade.
 EVENTS, TRUE_POSITIVES, FLAGGED, POSITIVES = range(4)

@@ -1,11 +1,11 @@
 """Choose a tracker by name."""
 
-from pipeline.errors import PriorflowError
-from pipeline.priors.adaptive.tracker import Adaptive
-from pipeline.priors.base import Estimate, Tracked, Tracker
-from pipeline.priors.baselines import BatchEM, ConfusionMatrix, TransferEM, Unadjusted
-from pipeline.priors.calibration import Calibration
-from pipeline.settings import TRACKERS, Settings
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.priors.adaptive.mixture import Adaptive
+from priorflow.pipeline.priors.base import Estimate, Tracked, Tracker
+from priorflow.pipeline.priors.baselines import BatchEM, ConfusionMatrix, TransferEM, Unadjusted
+from priorflow.pipeline.priors.calibration import Calibration
+from priorflow.pipeline.settings import TRACKERS, Settings
 
 __all__ = ["Estimate", "Tracked", "Tracker", "make_tracker"]
 

@@ -4,8 +4,10 @@ import os
 from pathlib import Path
 
 import click
+lazy import platformdirs
 
 from priorflow.options import EXISTING_FILE, option
+lazy from priorflow.pipeline.kafka.local_kafka import KAFKA_VERSION, prepare
 
 
 @click.command()
@@ -18,10 +20,6 @@ from priorflow.options import EXISTING_FILE, option
 @option("--properties", type=EXISTING_FILE, help="Kafka settings to add or override.")
 def broker(port: int, data_dir: Path | None, properties: Path | None) -> None:
     """Run Apache Kafka on loopback, for local work. Needs Java 25 and Maven."""
-    import platformdirs
-
-    from pipeline.streaming.local_kafka import KAFKA_VERSION, prepare
-
     folder = data_dir or platformdirs.user_data_path("priorflow") / f"broker-{port}"
     command = prepare(port, folder, properties.read_text("utf-8") if properties else "")
     click.echo(f"Starting Apache Kafka {KAFKA_VERSION} on 127.0.0.1:{port}, with its data in {folder}", err=True)

@@ -3,20 +3,28 @@
 import contextlib
 import dataclasses
 import secrets
-from typing import TYPE_CHECKING
 
 import click
 
-from pipeline.cluster import Cluster
-from pipeline.errors import PriorflowError
-from pipeline.settings import Settings
 from priorflow.options import PORT, cluster_options, model_options, option, settings_options
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.kafka.cluster import Cluster
+from priorflow.pipeline.settings import Settings
 from priorflow.source_options import pace_options, source_options
-
-if TYPE_CHECKING:
-    from pipeline.engine.model import Model
-    from producers.replay import Pace
-    from producers.source import Source
+lazy from priorflow.pipeline.engine.model import Model
+lazy from priorflow.pipeline.engine.model_fitting import fit_model
+lazy from priorflow.pipeline.evaluation.scoreboard import AdjustmentScorer
+lazy from priorflow.pipeline.evaluation.terminal import print_table
+lazy from priorflow.pipeline.kafka.clients import embedded_cluster
+lazy from priorflow.pipeline.kafka.local_kafka import free_port, temporary_kafka
+lazy from priorflow.pipeline.kafka.reader import follow
+lazy from priorflow.pipeline.kafka.sender import Sender
+lazy from priorflow.pipeline.messages.wire import decode
+lazy from priorflow.producers.pacing import Pace, replay
+lazy from priorflow.producers.source import Source
+lazy from priorflow.progress import counting
+lazy from priorflow.round_trip import RoundTrip
+lazy from priorflow.worker_process import worker_process
 
 _WATCHING_SECONDS = 60
 
@@ -46,19 +54,6 @@ def demo(
 
     The broker is librdkafka's embedded cluster, unless --broker or --apache-kafka is given.
     """
-    from pipeline.engine.fitting import fit_model
-    from pipeline.evaluation.scoring import AdjustmentScorer
-    from pipeline.evaluation.terminal import print_table
-    from pipeline.messages import decode
-    from pipeline.streaming.clients import embedded_cluster
-    from pipeline.streaming.local_kafka import free_port, temporary_kafka
-    from pipeline.streaming.reader import follow
-    from pipeline.streaming.sender import Sender
-    from priorflow.progress import counting
-    from priorflow.round_trip import RoundTrip
-    from priorflow.worker_process import worker_process
-    from producers.replay import replay
-
     if model is None and source.holdout:
         _say("Fitting a model on the holdout (the first run also compiles the tracker)")
         model = fit_model(map(decode, source.holdout()))

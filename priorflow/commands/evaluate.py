@@ -4,23 +4,25 @@ import contextlib
 import dataclasses
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 from click.core import ParameterSource
 
-from pipeline.atomic import replacing
-from pipeline.memory import tune_for_batches
-from pipeline.settings import Settings
 from priorflow.options import model_options, option, settings_options
+from priorflow.pipeline.atomic import replacing
+from priorflow.pipeline.memory import tune_for_batches
+from priorflow.pipeline.settings import Settings
 from priorflow.progress import counting
 from priorflow.source_options import say, source_options
-
-if TYPE_CHECKING:
-    from pipeline.engine.model import Model
-    from pipeline.evaluation.comparison import Comparison, Rows
-    from pipeline.monitoring.page import Page
-    from producers.source import Source
+lazy from priorflow.commands.evaluate_paper import evaluate_paper
+lazy from priorflow.pipeline.engine.model import Model
+lazy from priorflow.pipeline.evaluation import protocols, report_pages
+lazy from priorflow.pipeline.evaluation.comparison import Comparison, LateLabels, Rows
+lazy from priorflow.pipeline.evaluation.report_pages import paper_page
+lazy from priorflow.pipeline.evaluation.terminal import print_page
+lazy from priorflow.pipeline.messages.wire import decode
+lazy from priorflow.pipeline.monitoring.page import Page, self_contained
+lazy from priorflow.producers.source import Source
 
 FILE_LABEL_SHARE = 0.05
 
@@ -47,9 +49,6 @@ def evaluate(
     news, reuters, rcv1  every daily learner, with and without tracking
     file PATH            your data: would priorflow help?
     """  # fmt: skip
-    from pipeline.evaluation.terminal import print_page
-    from pipeline.monitoring.page import self_contained
-
     kind = click.get_current_context().params["kind"]
     of_stories = kind not in ("synthetic", "file")
     if paper and not of_stories:
@@ -80,29 +79,21 @@ def evaluate(
 
 
 def _trackers(source: Source, settings: Settings, model: Model | None, kind: str | None, traced: bool) -> Page:
-    from pipeline.evaluation import protocols, reports
-    from pipeline.messages import decode
-
     model = model or protocols.fit(list(map(decode, source.holdout() if source.holdout else ())), kind)
     comparison = protocols.compare_trackers(settings, model, source.classes, traced)
     _run(comparison, _rows(source), source.total)
-    return reports.trackers_page(source.name, comparison)
+    return report_pages.trackers_page(source.name, comparison)
 
 
 def _learners(source: Source, settings: Settings, traced: bool) -> Page:
-    from pipeline.evaluation import protocols, reports
-
     if settings.positive is None and len(source.classes) == 2:  # one topic against the rest
         settings = dataclasses.replace(settings, positive=source.classes[0])
     comparison = protocols.compare_learners(settings, source.classes, traced)
     _run(comparison, _rows(source), source.total)
-    return reports.learners_page(source.name, comparison)
+    return report_pages.learners_page(source.name, comparison)
 
 
 def _file(source: Source, settings: Settings, model: Model | None, kind: str | None, traced: bool) -> Page:
-    from pipeline.evaluation import protocols, reports
-    from pipeline.evaluation.comparison import LateLabels
-
     context = click.get_current_context()
     given = context.params
     stream, holdout = _rows(source), None
@@ -114,19 +105,14 @@ def _file(source: Source, settings: Settings, model: Model | None, kind: str | N
     late = LateLabels(FILE_LABEL_SHARE if unset else given["late_labels"], given["label_delay"], given["seed"])
     comparison = protocols.compare_on_file(settings, model, late, traced)
     _run(comparison, stream, None)
-    return reports.file_page(Path(source.name).name, comparison, holdout)
+    return report_pages.file_page(Path(source.name).name, comparison, holdout)
 
 
 def _paper(source: Source, settings: Settings) -> Page:
-    from pipeline.evaluation.reports import paper_page
-    from priorflow.commands.paper import evaluate_paper
-
     return paper_page(source.name, evaluate_paper(source, settings, click.get_current_context().params["seed"]))
 
 
 def _rows(source: Source) -> Iterable[Rows]:
-    from pipeline.evaluation.comparison import Rows
-
     for chunk in source.chunks():
         yield Rows(chunk.messages, chunk.truth or [None] * len(chunk.messages), chunk.true_priors, chunk.lines)
 

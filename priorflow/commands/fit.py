@@ -3,18 +3,18 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from pipeline.errors import PriorflowError
-from pipeline.memory import tune_for_batches
 from priorflow.options import EXISTING_FILE, NEW_FILE, Command, option, trust_option
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.memory import tune_for_batches
 from priorflow.source_options import file_options, say
-
-if TYPE_CHECKING:
-    from pipeline.daily.classifiers import Classifier
-    from producers.source import Source
+lazy from priorflow.pipeline.engine.model_fitting import BadExample, fit_model
+lazy from priorflow.pipeline.learning.classifiers.interface import Classifier, load_sklearn
+lazy from priorflow.producers.examples import point_away_from_labels, read_examples
+lazy from priorflow.producers.source import Source
 
 
 def _pipeline_options(command: Command) -> Command:
@@ -28,8 +28,6 @@ def _pipeline_options(command: Command) -> Command:
             return command(**arguments, pipeline=None, load_pipeline=None)
         if arguments["classifier"]:
             raise click.UsageError("give --pipeline or --classifier, not both: a pipeline is already trained")
-        from pipeline.daily.classifiers import load_sklearn
-
         load = functools.partial(load_sklearn, pipeline, trust)
         return command(**arguments, pipeline=load(), load_pipeline=load)
 
@@ -57,9 +55,6 @@ def fit(
     FILE is CSV, JSON Lines or Parquet, or - for standard input. Examples with scores give a calibration for your own
     classifier. Examples with features or text give a calibrated classifier.
     """
-    from pipeline.engine.fitting import BadExample, fit_model
-    from producers.examples import point_away_from_labels, read_examples
-
     tune_for_batches()
     lines, examples = read_examples(source, say)
     if not examples:

@@ -1,20 +1,18 @@
 """`priorflow predict`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from pipeline.atomic import replacing
-from pipeline.errors import PriorflowError
-from pipeline.memory import load_numba_without_blas, tune_for_batches
-from pipeline.settings import Settings
 from priorflow.options import NEW_FILE, model_options, option, settings_options
+from priorflow.pipeline.atomic import replacing
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.memory import load_numba_without_blas, tune_for_batches
+from priorflow.pipeline.settings import Settings
 from priorflow.source_options import file_options, say
-
-if TYPE_CHECKING:
-    from pipeline.engine.model import Model
-    from producers.source import Source
+lazy from priorflow.pipeline.engine.engine import Engine
+lazy from priorflow.pipeline.engine.model import Model
+lazy from priorflow.producers.source import Source
 
 _MOST_REPEATS_SHOWN = 10
 
@@ -48,8 +46,6 @@ def predict(source: Source, model: Model | None, out: Path, settings: Settings) 
 
     A line that cannot be used is named and skipped, and the exit status is then 1.
     """
-    from pipeline.engine.engine import Engine
-
     load_numba_without_blas()
     engine = Engine(settings, model)
     tune_for_batches()

@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from pipeline.atomic import replacing
-from pipeline.cluster import Cluster
 from priorflow.options import NEW_FILE, cluster_options, labels_per_day_option, option
+from priorflow.pipeline.atomic import replacing
+from priorflow.pipeline.kafka.cluster import Cluster
+from priorflow.producers.choices import Pace
 from priorflow.progress import Send, counting
 from priorflow.source_options import pace_options, say, source_options
-from producers.choices import Pace
-
-if TYPE_CHECKING:
-    from producers.source import Source
+lazy from priorflow.pipeline.kafka.sender import Sender
+lazy from priorflow.producers import pacing
+lazy from priorflow.producers.looping import looped
+lazy from priorflow.producers.source import Source
 
 
 @click.command()
@@ -39,9 +39,6 @@ def replay(
 
     SOURCE is synthetic, news, reuters, rcv1 or file. PATH is the corpus or the file.
     """
-    from producers import replay as replaying
-    from producers.looping import looped
-
     if loop and out and str(out) != "-":
         raise click.UsageError("--loop never ends, so it cannot finish a file; use --out - or Kafka")
     if holdout_out:
@@ -56,7 +53,7 @@ def replay(
     if loop:
         source = looped(source)
     with _file_writer(out) if out else _kafka_sender(cluster) as send, counting(source.total, send) as counted:
-        sent = replaying.replay(source, counted, pace)
+        sent = pacing.replay(source, counted, pace)
     if str(out) != "-":
         say(f"Wrote {sent:,} messages to {out}." if out else f"Sent {sent:,} messages.")
 
@@ -74,7 +71,5 @@ def _file_writer(path: Path) -> Iterator[Send]:
 
 @contextmanager
 def _kafka_sender(cluster: Cluster) -> Iterator[Send]:
-    from pipeline.streaming.sender import Sender
-
     with Sender(cluster) as sender:
         yield sender.send

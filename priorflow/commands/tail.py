@@ -4,10 +4,14 @@ import select
 import sys
 
 import click
+lazy import msgspec
 
-from pipeline.cluster import Cluster
-from pipeline.errors import printable
 from priorflow.options import AT_LEAST_ONE, cluster_options, option
+from priorflow.pipeline.errors import printable
+from priorflow.pipeline.kafka.cluster import Cluster
+lazy from priorflow.pipeline.kafka.reader import dead_letter_json, follow
+lazy from priorflow.pipeline.messages.stream_report import StreamReport
+lazy from priorflow.pipeline.messages.wire import Prediction
 
 _CLASSES_SHOWN = 6
 
@@ -26,8 +30,6 @@ _CLASSES_SHOWN = 6
 @cluster_options
 def tail(show: str, from_start: bool, count: int | None, cluster: Cluster) -> None:
     """Show predictions as they arrive; JSON Lines when piped."""
-    from pipeline.streaming.reader import dead_letter_json, follow
-
     topic = {"predictions": cluster.predictions, "priors": cluster.priors, "dead-letters": cluster.dead_letters}[show]
     remaining = count or sys.maxsize
     with follow(cluster, topic, from_start) as read:
@@ -54,10 +56,6 @@ def _reader_has_gone() -> bool:
 
 
 def _prior_summary(line: bytes) -> str:
-    import msgspec
-
-    from pipeline.engine.report import StreamReport
-
     try:
         report = msgspec.json.decode(line, type=StreamReport)
     except msgspec.DecodeError, UnicodeDecodeError:
@@ -69,10 +67,6 @@ def _prior_summary(line: bytes) -> str:
 
 
 def _summary(line: bytes) -> str:
-    import msgspec
-
-    from pipeline.messages import Prediction
-
     try:
         prediction = msgspec.json.decode(line, type=Prediction)
     except msgspec.DecodeError, UnicodeDecodeError:

@@ -1,17 +1,20 @@
 """`priorflow worker`."""
 
 import logging
-from typing import TYPE_CHECKING
 
 import click
 
-from pipeline.cluster import Cluster
-from pipeline.fields import Fields
-from pipeline.settings import Settings
 from priorflow.options import PORT, cluster_options, field_options, model_options, option, settings_options
-
-if TYPE_CHECKING:
-    from pipeline.engine.model import Model
+from priorflow.pipeline.kafka.cluster import Cluster
+from priorflow.pipeline.messages.fields import Fields
+from priorflow.pipeline.settings import Settings
+lazy from priorflow.pipeline.engine.engine import Engine
+lazy from priorflow.pipeline.engine.model import Model
+lazy from priorflow.pipeline.kafka.topics import Topics
+lazy from priorflow.pipeline.monitoring.monitor import Monitor
+lazy from priorflow.pipeline.monitoring.server import serve
+lazy from priorflow.pipeline.worker.context import Job
+lazy from priorflow.pipeline.worker.lifecycle import run
 
 
 @click.command()
@@ -25,13 +28,6 @@ def worker(
     model: Model | None, http_port: int, http_host: str, settings: Settings, fields: Fields, cluster: Cluster
 ) -> None:
     """Turn events from Kafka into prior-adjusted predictions."""
-    from pipeline.engine.engine import Engine
-    from pipeline.monitoring.monitor import Monitor
-    from pipeline.monitoring.server import serve
-    from pipeline.streaming.context import Job
-    from pipeline.streaming.topics import Topics
-    from pipeline.streaming.worker import run
-
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.ERROR)
     log = logging.getLogger("priorflow")
     log.setLevel(logging.INFO)

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from pipeline.errors import PriorflowError
-from pipeline.messages import BadMessage, class_name
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.messages.wire import BadMessage, class_name
 
 Column = Sequence[Any]
 

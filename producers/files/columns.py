@@ -10,13 +10,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pipeline.errors import PriorflowError
-from pipeline.fields import Fields
-from pipeline.limits import MAX_CLASSES
-from pipeline.messages import class_names
-from producers.files import cells, times
-from producers.files.cells import Column
-from producers.files.reading import USUAL_LABELS, Reading
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.limits import MAX_CLASSES
+from priorflow.pipeline.messages.fields import Fields
+from priorflow.pipeline.messages.wire import class_names
+from priorflow.producers.files import cells, times
+from priorflow.producers.files.cells import Column
+from priorflow.producers.files.reading import USUAL_LABELS, Reading
 
 USUAL_NAMES = {
     "label": USUAL_LABELS,

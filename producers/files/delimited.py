@@ -5,12 +5,12 @@ import io
 import itertools
 from collections.abc import Iterable, Iterator
 
-from pipeline.errors import PriorflowError
-from pipeline.limits import MAX_MESSAGE_BYTES
-from producers.files.columns import known_names
-from producers.files.layout import Layout, find_layout, rows_of
-from producers.files.opening import Lines
-from producers.files.reading import BATCH_CELLS, Reading, Rows, Table, check_width
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.limits import MAX_MESSAGE_BYTES
+from priorflow.producers.files.columns import known_names
+from priorflow.producers.files.layout import Layout, find_layout, rows_of
+from priorflow.producers.files.opening import Lines
+from priorflow.producers.files.reading import BATCH_CELLS, Reading, Rows, Table, check_width
 
 _TOTALS = frozenset({"Total", "TOTAL", "Totals", "Grand Total", "Sum"})
 _LAYOUT_LINES = 200

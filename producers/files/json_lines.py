@@ -7,13 +7,13 @@ from typing import Any
 
 import msgspec
 
-from pipeline.fields import Fields
-from pipeline.foreign import parser
-from pipeline.messages import BadMessage, WireMessage, class_name, decoder
-from producers.files.opening import Lines
-from producers.files.reading import BATCH_CELLS, USUAL_LABELS, Reading, Rows, Table, check_width
-from producers.source import Chunk
-from producers.wire import Outgoing
+from priorflow.pipeline.messages.field_parser import parser
+from priorflow.pipeline.messages.fields import Fields
+from priorflow.pipeline.messages.wire import BadMessage, WireMessage, class_name, decoder
+from priorflow.producers.files.opening import Lines
+from priorflow.producers.files.reading import BATCH_CELLS, USUAL_LABELS, Reading, Rows, Table, check_width
+from priorflow.producers.source import Chunk
+from priorflow.producers.wire import Outgoing
 
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _NAN_HINT = "; write null for NaN"

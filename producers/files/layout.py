@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from producers.files.cells import MISSING, is_number
-from producers.files.times import is_date
+from priorflow.producers.files.cells import MISSING, is_number
+from priorflow.producers.files.times import is_date
 
 Row = list[str]
 

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from xopen import xopen
 
-from pipeline.errors import PriorflowError
-from pipeline.limits import MAX_MESSAGE_BYTES
-from pipeline.messages import too_large
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.limits import MAX_MESSAGE_BYTES
+from priorflow.pipeline.messages.wire import too_large
 
 BLOCK_BYTES = 1 << 19
 MAX_EXPANSION = 500  # real data seldom compresses beyond 50 to 1

@@ -10,10 +10,10 @@ from typing import Any
 
 import duckdb
 
-from pipeline.errors import PriorflowError
-from pipeline.limits import MAX_MESSAGE_BYTES
-from producers.files.opening import PATIENCE_BYTES, is_pipe, name_of
-from producers.files.reading import BATCH_CELLS, Reading, Rows, Table, check_width
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.limits import MAX_MESSAGE_BYTES
+from priorflow.producers.files.opening import PATIENCE_BYTES, is_pipe, name_of
+from priorflow.producers.files.reading import BATCH_CELLS, Reading, Rows, Table, check_width
 
 MEMORY_LIMIT = "512MB"
 _CONFIGURATION: dict[str, Any] = {

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from pipeline.errors import PriorflowError
-from pipeline.fields import Fields
-from producers.choices import Spelling
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.messages.fields import Fields
+from priorflow.producers.choices import Spelling
 
 MAX_COLUMNS = 20_000
 BATCH_CELLS = 50_000

@@ -8,10 +8,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
+lazy from dateutil import parser
 
-from pipeline.messages import BadMessage, unix_seconds
-from producers.choices import DAY
-from producers.files.cells import MISSING, Ambiguous, all_match
+from priorflow.pipeline.messages.wire import BadMessage, unix_seconds
+from priorflow.producers.choices import DAY
+from priorflow.producers.files.cells import MISSING, Ambiguous, all_match
 
 _NUMERIC_DATE = re.compile(r"(\d{4}|\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d?)(?![\d.])[T,\s]*(.{0,40})")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -130,8 +131,6 @@ def _seconds_into_day(clock: str) -> float | None:
 
 
 def _parsed(text: str) -> float | None:
-    from dateutil import parser
-
     def offset(name: str | None, seconds: int | None) -> int:
         if name and seconds is None:
             raise ValueError(name)  # EST and its like mean different things in different countries

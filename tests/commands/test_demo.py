@@ -2,8 +2,8 @@ import json
 import re
 
 from tests.made_up import lines, scored
-from tests.streaming.kafka_tools import in_order, wait_for
 from tests.support import run
+from tests.worker.kafka_tools import in_order, wait_for
 
 
 def accuracies(output):

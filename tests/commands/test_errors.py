@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from pipeline.streaming.local_kafka import free_port
+from priorflow.pipeline.kafka.local_kafka import free_port
 from tests.made_up import lines, scored
 from tests.support import run
 

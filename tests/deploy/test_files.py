@@ -11,8 +11,8 @@ import click
 import pytest
 import yaml
 
-from pipeline.monitoring.monitor import Monitor
 from priorflow.cli import main
+from priorflow.pipeline.monitoring.monitor import Monitor
 from tests.support import needs, run
 
 

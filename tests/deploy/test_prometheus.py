@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import yaml
 
-from pipeline.streaming.local_kafka import free_port
+from priorflow.pipeline.kafka.local_kafka import free_port
 from tests.support import Worker, needs, run, wait_until
 
 GRAFANA_VARIABLES = {"$stream": "news", "$class": ".*", "$__rate_interval": "5m", "$__range": "30m"}

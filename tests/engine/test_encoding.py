@@ -4,11 +4,11 @@ import msgspec
 import numpy as np
 import pytest
 
-from pipeline.engine.encoding import encode_predictions
-from pipeline.engine.lines import as_lines
-from pipeline.engine.scoring import Scored
-from pipeline.messages import Message, Prediction
-from pipeline.priors.trackers import Tracked
+from priorflow.pipeline.engine.encoding import encode_predictions
+from priorflow.pipeline.engine.lines import as_lines
+from priorflow.pipeline.engine.scoring import Scored
+from priorflow.pipeline.messages.wire import Message, Prediction
+from priorflow.pipeline.priors.trackers import Tracked
 
 
 def test_predictions_read_back_as_what_was_written():

@@ -4,12 +4,12 @@ import random
 import numpy as np
 import pytest
 
-from pipeline.engine.engine import Engine
-from pipeline.engine.fitting import fit_model
-from pipeline.engine.model import Model
-from pipeline.errors import PriorflowError
-from pipeline.messages import decode
-from pipeline.settings import TRACKERS, Settings
+from priorflow.pipeline.engine.engine import Engine
+from priorflow.pipeline.engine.model import Model
+from priorflow.pipeline.engine.model_fitting import fit_model
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.messages.wire import decode
+from priorflow.pipeline.settings import TRACKERS, Settings
 from tests.made_up import CLASSES, calibration, lines, predictions, scored, stories
 
 BAD = {
@@ -192,7 +192,7 @@ def test_a_wrong_feature_count_is_refused():
 
 
 def test_streams_past_the_limit_are_refused_and_the_others_go_on(model, monkeypatch):
-    monkeypatch.setattr("pipeline.engine.engine.MAX_STREAMS", 2)
+    monkeypatch.setattr("priorflow.pipeline.engine.engine.MAX_STREAMS", 2)
     outcome = Engine(Settings(), model).process(lines({"stream": name, "scores": [1, 0, 0]} for name in "abcab"))
     assert ([(item.row, item.reason) for item in outcome.rejected], list(outcome.rows)) == (
         [(2, "limit")],

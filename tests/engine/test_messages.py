@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from pipeline.fields import Fields
-from pipeline.messages import BadMessage, decode, decoder, stream_reader
+from priorflow.pipeline.messages.fields import Fields
+from priorflow.pipeline.messages.wire import BadMessage, decode, decoder, stream_reader
 from tests.made_up import lines, scored
 
 
@@ -116,7 +116,7 @@ def test_the_router_and_the_decoder_agree_on_the_stream_of_any_damaged_message()
 def test_each_limit_is_refused_under_a_memory_cap(raw, complaint):
     program = f"""
 import json, psutil, resource
-from pipeline.engine.engine import Engine, Settings
+from priorflow.pipeline.engine.engine import Engine, Settings
 raw = {raw}
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 100_000_000,) * 2)
 print(Engine(Settings()).process([raw]).rejected)

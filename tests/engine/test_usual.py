@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pipeline.engine.engine import Engine
-from pipeline.engine.model import Model
-from pipeline.engine.usual import usual_decoder
-from pipeline.fields import Fields
-from pipeline.settings import Settings
+from priorflow.pipeline.engine.engine import Engine
+from priorflow.pipeline.engine.model import Model
+from priorflow.pipeline.engine.usual import usual_decoder
+from priorflow.pipeline.messages.fields import Fields
+from priorflow.pipeline.settings import Settings
 from tests.made_up import CLASSES, calibration, lines, predictions, scored
 
 SPELLINGS = {

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from pipeline.engine.model import Model
-from pipeline.evaluation.comparison import LateLabels, Rows
-from pipeline.evaluation.protocols import compare_on_file
-from pipeline.settings import LEARNERS, TRACKERS, Settings
 from priorflow.cli import main
-from producers.choices import Traffic
-from producers.synthetic import synthetic
+from priorflow.pipeline.engine.model import Model
+from priorflow.pipeline.evaluation.comparison import LateLabels, Rows
+from priorflow.pipeline.evaluation.protocols import compare_on_file
+from priorflow.pipeline.settings import LEARNERS, TRACKERS, Settings
+from priorflow.producers.choices import Traffic
+from priorflow.producers.synthetic.gaussian import synthetic
 from tests.support import run
 
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, f1_score
 
-from pipeline.evaluation.blocks import Blocks
-from pipeline.evaluation.comparison import LateLabels, Rows
-from pipeline.evaluation.scoring import AdjustmentScorer, Scoreboard
-from pipeline.evaluation.terminal import print_table
-from pipeline.evaluation.verdict import judge, verdict
+from priorflow.pipeline.evaluation.blocks import Blocks
+from priorflow.pipeline.evaluation.comparison import LateLabels, Rows
+from priorflow.pipeline.evaluation.scoreboard import AdjustmentScorer, Scoreboard
+from priorflow.pipeline.evaluation.terminal import print_table
+from priorflow.pipeline.evaluation.verdict import judge, verdict
 
 
 def blocks_of(right):

@@ -1,8 +1,8 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
-from pipeline.monitoring.monitor import Monitor
-from pipeline.monitoring.server import serve
+from priorflow.pipeline.monitoring.monitor import Monitor
+from priorflow.pipeline.monitoring.server import serve
 from tests.support import needs
 
 

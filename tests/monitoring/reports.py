@@ -5,13 +5,13 @@ import urllib.request
 
 import msgspec
 
-from pipeline.engine.engine import Engine
-from pipeline.engine.fitting import fit_model
-from pipeline.engine.report import StreamReport
-from pipeline.messages import decode
-from pipeline.settings import Settings
-from producers.choices import Traffic
-from producers.synthetic import synthetic
+from priorflow.pipeline.engine.engine import Engine
+from priorflow.pipeline.engine.model_fitting import fit_model
+from priorflow.pipeline.messages.stream_report import StreamReport
+from priorflow.pipeline.messages.wire import decode
+from priorflow.pipeline.settings import Settings
+from priorflow.producers.choices import Traffic
+from priorflow.producers.synthetic.gaussian import synthetic
 
 AWKWARD = ("<script>alert(1)</script>", 'a"b', "<b>x</b> &amp; %{y}", "back\\slash 日本")
 

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from pipeline.monitoring.server import serve
+from priorflow.pipeline.monitoring.server import serve
 from tests.monitoring.reports import AWKWARD, feed, report
 from tests.support import run
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pipeline.monitoring.live import live_page
+from priorflow.pipeline.monitoring.live import live_page
 from tests.monitoring.reports import report
 
 

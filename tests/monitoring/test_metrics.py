@@ -6,11 +6,17 @@ import pytest
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
-from pipeline.errors import PriorflowError
-from pipeline.monitoring.history import MAX_POINTS, History
-from pipeline.monitoring.monitor import Monitor
-from pipeline.monitoring.server import serve
-from pipeline.monitoring.watchlist import MAX_SERIES, POINTS_IN_ALL, REVIEW_SECONDS, SERIES_PER_CLASS, SERIES_PER_STREAM
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.monitoring.history import MAX_POINTS, History
+from priorflow.pipeline.monitoring.monitor import Monitor
+from priorflow.pipeline.monitoring.server import serve
+from priorflow.pipeline.monitoring.watchlist import (
+    MAX_SERIES,
+    POINTS_IN_ALL,
+    REVIEW_SECONDS,
+    SERIES_PER_CLASS,
+    SERIES_PER_STREAM,
+)
 from tests.monitoring.reports import AWKWARD, get, report
 from tests.support import needs
 
@@ -142,8 +148,8 @@ def test_a_taken_port_is_named(monitor, address):
 def test_serving_the_page_imports_nothing_heavy():
     script = """
 import sys, urllib.request
-from pipeline.monitoring.monitor import Monitor
-from pipeline.monitoring.server import serve
+from priorflow.pipeline.monitoring.monitor import Monitor
+from priorflow.pipeline.monitoring.server import serve
 port = serve(Monitor(), "127.0.0.1", 0).port
 for path in ("", "plotly.js", "page.json", "metrics"):
     urllib.request.urlopen(f"http://127.0.0.1:{port}/{path}").read()

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pipeline.priors.calibration import fit_calibration
-from pipeline.priors.trackers import make_tracker
-from pipeline.settings import Settings
+from priorflow.pipeline.priors.calibration import fit_calibration
+from priorflow.pipeline.priors.trackers import make_tracker
+from priorflow.pipeline.settings import Settings
 
 EVENTS_PER_DAY = 500
 

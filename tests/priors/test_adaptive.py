@@ -3,7 +3,7 @@ import pytest
 from scipy.signal import lfilter
 from scipy.special import expit
 
-from pipeline.priors.calibration import assume_calibrated, fit_calibration
+from priorflow.pipeline.priors.calibration import assume_calibrated, fit_calibration
 from tests.priors.streams import EVENTS_PER_DAY, Stream, between, calibration_for, clock, draw, prior_error, steady
 
 STEPS = np.arange(20_000)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from pipeline.errors import PriorflowError
-from pipeline.priors.calibration import assume_calibrated
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.priors.calibration import assume_calibrated
 from tests.priors.streams import Stream, calibration_for, draw, steady
 
 TRAINED = np.array([0.5, 0.3, 0.2])

@@ -6,8 +6,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
-from pipeline.errors import PriorflowError
-from pipeline.priors.calibration import Calibration, assume_calibrated, fit_calibration
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.priors.calibration import Calibration, assume_calibrated, fit_calibration
 from tests.priors.streams import Stream, calibration_for, draw, steady
 
 

@@ -6,7 +6,7 @@ import pytest
 
 CALLER = """
 from callee import value
-from pipeline.priors.compiled import kernel
+from priorflow.pipeline.compiled import kernel
 
 @kernel
 def call():

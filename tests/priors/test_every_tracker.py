@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from pipeline.errors import PriorflowError
-from pipeline.priors.calibration import Calibration, assume_calibrated
-from pipeline.settings import TRACKERS
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.priors.calibration import Calibration, assume_calibrated
+from priorflow.pipeline.settings import TRACKERS
 from tests.priors.streams import Stream, calibration_for, clock, draw, steady
 
 pytestmark = pytest.mark.parametrize("name", TRACKERS)

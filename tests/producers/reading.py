@@ -3,12 +3,12 @@
 from click.testing import CliRunner
 from msgspec.structs import astuple
 
-from pipeline.fields import Fields
-from pipeline.messages import Message, decode
 from priorflow.cli import main
-from producers.choices import Spelling
-from producers.files.reading import Reading
-from producers.files.source import file_source
+from priorflow.pipeline.messages.fields import Fields
+from priorflow.pipeline.messages.wire import Message, decode
+from priorflow.producers.choices import Spelling
+from priorflow.producers.files.file_source import file_source
+from priorflow.producers.files.reading import Reading
 
 
 def messages_of(source):

@@ -6,9 +6,9 @@ import sys
 import numpy as np
 import pytest
 
-from pipeline.engine.model import Model
-from producers import examples
-from producers.files.source import file_source
+from priorflow.pipeline.engine.model import Model
+from priorflow.producers import examples
+from priorflow.producers.files.file_source import file_source
 from tests.producers.reading import invoke
 from tests.support import COMMAND
 

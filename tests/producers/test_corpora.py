@@ -12,12 +12,12 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from pipeline.errors import PriorflowError
-from producers import download, rcv1_tokens
-from producers import reuters as corpus
-from producers.choices import DAY, Sampling
-from producers.rcv1 import rcv1
-from producers.reuters import read_articles, reuters
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.producers.choices import DAY, Sampling
+from priorflow.producers.corpora import download, rcv1_tokens
+from priorflow.producers.corpora import reuters as corpus
+from priorflow.producers.corpora.rcv1 import rcv1
+from priorflow.producers.corpora.reuters import read_articles, reuters
 from tests.producers.reading import messages_of, truth_of
 
 

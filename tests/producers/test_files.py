@@ -8,11 +8,11 @@ import duckdb
 import pytest
 import xopen
 
-from pipeline.errors import PriorflowError
-from pipeline.messages import Message
-from producers.files.opening import split_lines
-from producers.files.reading import Reading
-from producers.files.source import file_source
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.messages.wire import Message
+from priorflow.producers.files.file_source import file_source
+from priorflow.producers.files.opening import split_lines
+from priorflow.producers.files.reading import Reading
 from tests.producers.reading import messages_of, read
 
 CLEAN = "date,amount,city,label\n2026-03-13,1234.5,Köln,1\n2026-03-14,0.25,,0\n2026-03-02,,Lyon,1\n2026-03-16,7,Köln,\n"

@@ -10,11 +10,11 @@ import msgspec
 import numpy as np
 import pytest
 
-from pipeline.cluster import Cluster
-from pipeline.engine.engine import Engine
-from pipeline.engine.model import Model
-from pipeline.settings import Settings
-from pipeline.streaming.sender import Sender
+from priorflow.pipeline.engine.engine import Engine
+from priorflow.pipeline.engine.model import Model
+from priorflow.pipeline.kafka.cluster import Cluster
+from priorflow.pipeline.kafka.sender import Sender
+from priorflow.pipeline.settings import Settings
 from tests.producers.reading import invoke, read
 from tests.support import COMMAND, wait_until
 

@@ -12,13 +12,13 @@ import zipfile
 import duckdb
 import pytest
 
-from pipeline.errors import PriorflowError
-from pipeline.fields import Fields
-from producers.choices import LABEL_USES, Sampling
-from producers.files.reading import Reading
-from producers.files.source import file_source
-from producers.rcv1 import rcv1
-from producers.reuters import reuters
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.messages.fields import Fields
+from priorflow.producers.choices import LABEL_USES, Sampling
+from priorflow.producers.corpora.rcv1 import rcv1
+from priorflow.producers.corpora.reuters import reuters
+from priorflow.producers.files.file_source import file_source
+from priorflow.producers.files.reading import Reading
 from tests.producers.test_corpora import SGML, newsitem
 from tests.producers.test_files import SPELLINGS, parquet
 from tests.support import COMMAND

@@ -5,12 +5,12 @@ import json
 import numpy as np
 import pytest
 
-from pipeline.messages import decode
-from producers.choices import DAY, Pace, Traffic
-from producers.looping import looped
-from producers.replay import Pacer, replay
-from producers.source import Chunk, Source
-from producers.synthetic import synthetic
+from priorflow.pipeline.messages.wire import decode
+from priorflow.producers.choices import DAY, Pace, Traffic
+from priorflow.producers.looping import looped
+from priorflow.producers.pacing import Pacer, replay
+from priorflow.producers.source import Chunk, Source
+from priorflow.producers.synthetic.gaussian import synthetic
 from tests.producers.reading import invoke
 from tests.support import wait_until
 

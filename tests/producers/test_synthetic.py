@@ -3,10 +3,10 @@ import itertools
 import numpy as np
 import pytest
 
-from pipeline.messages import decode
-from producers.choices import DAY, DRIFTS, NEWS_DRIFTS, Sampling, Traffic
-from producers.news import news
-from producers.synthetic import synthetic
+from priorflow.pipeline.messages.wire import decode
+from priorflow.producers.choices import DAY, DRIFTS, NEWS_DRIFTS, Sampling, Traffic
+from priorflow.producers.synthetic.gaussian import synthetic
+from priorflow.producers.synthetic.news import news
 from tests.producers.reading import messages_of, truth_of
 
 

@@ -11,12 +11,12 @@ from types import SimpleNamespace
 import msgspec
 from faust.types import TP
 
-from pipeline.engine.engine import Engine
-from pipeline.engine.fitting import fit_model
-from pipeline.messages import decode
-from pipeline.settings import Settings
-from pipeline.streaming.bundles import Bundle
-from pipeline.streaming.stored import Changes, StoredStreams
+from priorflow.pipeline.engine.engine import Engine
+from priorflow.pipeline.engine.model_fitting import fit_model
+from priorflow.pipeline.messages.wire import decode
+from priorflow.pipeline.settings import Settings
+from priorflow.pipeline.worker.bundles import Bundle
+from priorflow.pipeline.worker.stored import Changes, StoredStreams
 from tests.made_up import calibration, lines, scored, stories
 
 SETTINGS = Settings(labels_per_day=20)

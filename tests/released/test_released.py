@@ -6,10 +6,10 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from pipeline.engine.engine import Engine
-from pipeline.engine.model import MODEL_VERSION, Model
-from pipeline.streaming.bundles import Bundle
-from pipeline.streaming.stored import STATE_VERSION, StoredStreams
+from priorflow.pipeline.engine.engine import Engine
+from priorflow.pipeline.engine.model import MODEL_VERSION, Model
+from priorflow.pipeline.worker.bundles import Bundle
+from priorflow.pipeline.worker.stored import STATE_VERSION, StoredStreams
 from tests.released.save import SETTINGS
 
 HERE = Path(__file__).parent

@@ -1,1 +1,1 @@
-"""The default tracker. tracker.py puts the parts together; docs/tracking.md gives the mathematics."""
+"""The default tracker. mixture.py puts the parts together; docs/tracking.md gives the mathematics."""

@@ -9,11 +9,11 @@ import math
 
 import numpy as np
 
-from pipeline.arrays import Floats
-from pipeline.priors.adaptive.layout import CORRECTIONS, TICK, Record, Records
-from pipeline.priors.adaptive.trust import TINY
-from pipeline.priors.cells import MOST_CELLS
-from pipeline.priors.compiled import step
+from priorflow.pipeline.arrays import Floats
+from priorflow.pipeline.compiled import step
+from priorflow.pipeline.priors.adaptive.state import CORRECTIONS, TICK, Record, Records
+from priorflow.pipeline.priors.adaptive.trust import TINY
+from priorflow.pipeline.priors.score_cells import MOST_CELLS
 
 LIVE, PENDING, JUDGED = range(3)  # copies of the parameters, newest first
 CORRECTION_PRIOR = np.array([0.9, 0.05, 0.03, 0.02])

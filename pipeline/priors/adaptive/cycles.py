@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from pipeline.priors.adaptive.layout import CYCLE_KNOTS, CYCLES, FIRST_CYCLE, Record, Records
-from pipeline.priors.compiled import step
+from priorflow.pipeline.compiled import step
+from priorflow.pipeline.priors.adaptive.state import CYCLE_KNOTS, CYCLES, FIRST_CYCLE, Record, Records
 
 DAY = 86_400.0
 TURNS_PER_SECOND = (1 / DAY, 1 / DAY, 1 / (7 * DAY))  # a smooth day, a day by the hour, a week

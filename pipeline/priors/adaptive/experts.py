@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pipeline.arrays import Floats
-from pipeline.priors.adaptive.drifts import DRIFT_NOISE
-from pipeline.priors.adaptive.layout import (
+from priorflow.pipeline.arrays import Floats
+from priorflow.pipeline.compiled import step
+from priorflow.pipeline.priors.adaptive.state import (
     CYCLES,
     DRIFTS,
     EXPERTS,
@@ -17,7 +17,7 @@ from pipeline.priors.adaptive.layout import (
     Record,
     Records,
 )
-from pipeline.priors.compiled import step
+from priorflow.pipeline.priors.adaptive.walks import DRIFT_NOISE
 
 # A family is one account of how the prior moves. The jumps are one, the regimes one, and each cycle or drift one.
 FAMILY_SIZES = np.array([JUMPS, REGIMES] + [2] * CYCLES + [1] * DRIFTS)
@@ -63,14 +63,14 @@ def _likelihood(one: Record, ratio: float) -> float:
 
 
 @step
-def _fit(classes: Records, ratios: Floats, work: Record) -> None:
+def _fit(classes: Records, ratios: Floats, scratch: Record) -> None:
     """Find p . r, each expert's likelihood of the event."""
     for h in range(EXPERTS):
-        work.fit[h] = 0.0
+        scratch.fit[h] = 0.0
     for k in range(len(classes)):
         one, ratio = classes[k], _likelihood(classes[k], ratios[k])
         for h in range(EXPERTS):
-            work.fit[h] += one.mean[h] * ratio
+            scratch.fit[h] += one.mean[h] * ratio
 
 
 @step
@@ -81,71 +81,71 @@ def _reweigh(head: Record, factors: Floats) -> None:
 
 
 @step
-def _divide_event(head: Record, work: Record, first: int, end: int) -> None:
+def _divide_event(head: Record, scratch: Record, first: int, end: int) -> None:
     """Regimes, and a cycle's two knots, each learn from an event as far as it is theirs."""
     scale = 1 / total_weight(head, first, end)
     for h in range(first, end):
-        work.share[h] = head.weight[h] * scale
+        scratch.share[h] = head.weight[h] * scale
 
 
 @step
-def learn_event(head: Record, classes: Records, ratios: Floats, work: Record) -> None:
+def learn_event(head: Record, classes: Records, ratios: Floats, scratch: Record) -> None:
     """Replace each Dirichlet by the one with the mean and the total variance of its exact posterior.
 
     With q the event's posterior:  m <- m + g (q - m),  g <- g (1 + rho g) / (1 + g) + noise,
     where rho = sum q (1 - q) / sum m (1 - m) is the share of a label's information that the scores lack.
     """
-    _fit(classes, ratios, work)
-    _reweigh(head, work.fit)
+    _fit(classes, ratios, scratch)
+    _reweigh(head, scratch.fit)
     for h in range(EXPERTS):
-        work.fit[h] = 1 / work.fit[h]
-        work.share[h] = 1.0
-        work.doubt[h] = 0.0
-        work.spread[h] = 1e-12
-    _divide_event(head, work, FIRST_REGIME, FIRST_CYCLE)
+        scratch.fit[h] = 1 / scratch.fit[h]
+        scratch.share[h] = 1.0
+        scratch.doubt[h] = 0.0
+        scratch.spread[h] = 1e-12
+    _divide_event(head, scratch, FIRST_REGIME, FIRST_CYCLE)
     for cycle in range(CYCLES):
-        _divide_event(head, work, FIRST_CYCLE + 2 * cycle, FIRST_CYCLE + 2 * cycle + 2)
+        _divide_event(head, scratch, FIRST_CYCLE + 2 * cycle, FIRST_CYCLE + 2 * cycle + 2)
     for k in range(len(classes)):
         one, ratio = classes[k], _likelihood(classes[k], ratios[k])
         for h in range(EXPERTS):
-            posterior = one.mean[h] * ratio * work.fit[h]
-            mean = max(one.mean[h] + head.gain[h] * work.share[h] * (posterior - one.mean[h]), SMALLEST_MEAN)
+            posterior = one.mean[h] * ratio * scratch.fit[h]
+            mean = max(one.mean[h] + head.gain[h] * scratch.share[h] * (posterior - one.mean[h]), SMALLEST_MEAN)
             one.mean[h] = mean
-            work.doubt[h] += posterior * (1 - posterior)
-            work.spread[h] += mean * (1 - mean)
+            scratch.doubt[h] += posterior * (1 - posterior)
+            scratch.spread[h] += mean * (1 - mean)
     for h in range(EXPERTS):
-        gain = head.gain[h] * work.share[h]
-        change = (work.spread[h] + work.doubt[h] * gain) / (work.spread[h] * (1 + gain))
-        head.gain[h] = min(head.gain[h] * change + NOISE[h] * work.share[h], LARGEST_GAIN)
+        gain = head.gain[h] * scratch.share[h]
+        change = (scratch.spread[h] + scratch.doubt[h] * gain) / (scratch.spread[h] * (1 + gain))
+        head.gain[h] = min(head.gain[h] * change + NOISE[h] * scratch.share[h], LARGEST_GAIN)
 
 
 @step
 def learn_label(
-    head: Record, classes: Records, ratios: Floats, label: int, age: float, relevance: float, work: Record
+    head: Record, classes: Records, ratios: Floats, label: int, age: float, relevance: float, scratch: Record
 ) -> None:
     """Learn from P(label | scores) alone, which choosing rows by their scores does not change.
 
     An expert heeds the label as far as its memory reaches back `age` events.
     """
-    _fit(classes, ratios, work)
+    _fit(classes, ratios, scratch)
     for h in range(EXPERTS):
         follows_the_present = h < JUMPS or h >= FIRST_DRIFT
-        work.share[h] = relevance * follows_the_present / (1 + head.gain[h] * age) ** 2
-        work.doubt[h] = classes[label].mean[h] * ratios[label] / work.fit[h] + 0.01
-        work.spread[h] = 0.0
-    expected = _weighted_sum(head, work.doubt)
+        scratch.share[h] = relevance * follows_the_present / (1 + head.gain[h] * age) ** 2
+        scratch.doubt[h] = classes[label].mean[h] * ratios[label] / scratch.fit[h] + 0.01
+        scratch.spread[h] = 0.0
+    expected = _weighted_sum(head, scratch.doubt)
     for h in range(EXPERTS):
-        work.doubt[h] = expected + work.share[h] * (work.doubt[h] - expected)
-    _reweigh(head, work.doubt)
+        scratch.doubt[h] = expected + scratch.share[h] * (scratch.doubt[h] - expected)
+    _reweigh(head, scratch.doubt)
     for k in range(len(classes)):
         one, ratio = classes[k], _likelihood(classes[k], ratios[k])
         for h in range(EXPERTS):
-            surprise = (k == label) - one.mean[h] * ratio / work.fit[h]
-            one.mean[h] = max(one.mean[h] + head.gain[h] * work.share[h] * surprise, one.mean[h] / 2, SMALLEST_MEAN)
-            work.spread[h] += one.mean[h]
+            surprise = (k == label) - one.mean[h] * ratio / scratch.fit[h]
+            one.mean[h] = max(one.mean[h] + head.gain[h] * scratch.share[h] * surprise, one.mean[h] / 2, SMALLEST_MEAN)
+            scratch.spread[h] += one.mean[h]
     for k in range(len(classes)):
         for h in range(EXPERTS):
-            classes[k].mean[h] /= work.spread[h]
+            classes[k].mean[h] /= scratch.spread[h]
 
 
 @step

@@ -1,8 +1,8 @@
 """Experts for a prior that jumps: Bayesian online change-point detection (Adams and MacKay 2007), pruned."""
 
-from pipeline.priors.adaptive.experts import total_weight
-from pipeline.priors.adaptive.layout import JUMPS, TICK, Record, Records
-from pipeline.priors.compiled import step
+from priorflow.pipeline.compiled import step
+from priorflow.pipeline.priors.adaptive.experts import total_weight
+from priorflow.pipeline.priors.adaptive.state import JUMPS, TICK, Record, Records
 
 CONCENTRATION_PER_CLASS = 0.6  # of the prior after a jump
 HAZARD_RANGE = (1e-5, 0.02)  # jumps per event

@@ -2,42 +2,49 @@
 
 import math
 
-from pipeline.arrays import Floats, Ints
-from pipeline.priors.adaptive.corrections import correct, count_label, coverage, fade_correction, normalise, take_logs
-from pipeline.priors.adaptive.cycles import set_clock
-from pipeline.priors.adaptive.drifts import follow_trends
-from pipeline.priors.adaptive.experts import combine, learn_event, share_weight
-from pipeline.priors.adaptive.history import take_snapshot
-from pipeline.priors.adaptive.jumps import allow_a_jump, detect_change
-from pipeline.priors.adaptive.labels import learn_example, update_trust
-from pipeline.priors.adaptive.layout import (
+from priorflow.pipeline.arrays import Floats, Ints
+from priorflow.pipeline.compiled import kernel, step
+from priorflow.pipeline.priors.adaptive.corrections import (
+    correct,
+    count_label,
+    coverage,
+    fade_correction,
+    normalise,
+    take_logs,
+)
+from priorflow.pipeline.priors.adaptive.cycles import set_clock
+from priorflow.pipeline.priors.adaptive.experts import combine, learn_event, share_weight
+from priorflow.pipeline.priors.adaptive.from_labels import learn_example, update_trust
+from priorflow.pipeline.priors.adaptive.jumps import allow_a_jump, detect_change
+from priorflow.pipeline.priors.adaptive.regimes import switch_regimes
+from priorflow.pipeline.priors.adaptive.snapshots import take_snapshot
+from priorflow.pipeline.priors.adaptive.state import (
     CLASS,
     CLASS_SIZE,
     EXPERTS,
     HEAD,
     HEAD_SIZE,
     NO_TIME,
+    SCRATCH,
     TICK,
-    WORK,
     Record,
     Records,
 )
-from pipeline.priors.adaptive.regimes import switch_regimes
-from pipeline.priors.adaptive.trust import observe_cell, shrunk, weigh_evidence
-from pipeline.priors.cells import cell_of
-from pipeline.priors.compiled import kernel, step
+from priorflow.pipeline.priors.adaptive.trust import observe_cell, shrunk, weigh_evidence
+from priorflow.pipeline.priors.adaptive.walks import follow_trends
+from priorflow.pipeline.priors.score_cells import cell_of
 
 SCRATCH_ROWS = 4
 DEVIATIONS = 1.5  # for 90%: fewer than a normal's 1.645, since much of a mixture's variance lies in its far tails
 
 
 @step
-def _tick(head: Record, classes: Records, table: Floats, work: Record) -> None:
+def _tick(head: Record, classes: Records, table: Floats, scratch: Record) -> None:
     weigh_evidence(head, classes, table)
     update_trust(head)
     fade_correction(head, classes)
     detect_change(head)
-    follow_trends(head, classes, work)
+    follow_trends(head, classes, scratch)
     share_weight(head)
     switch_regimes(head, classes, allow_a_jump(head, classes))
 
@@ -58,14 +65,14 @@ def track(
     times: Floats,
     labels: Ints,
     priors: Floats,
-    scratch: Floats,
+    spare: Floats,
     rows: Floats,
 ) -> None:
     """`probabilities` arrives holding likelihood ratios."""
     count = probabilities.shape[1]
     end = HEAD_SIZE + count * CLASS_SIZE
     head, classes, table = body[:HEAD_SIZE].view(HEAD)[0], body[HEAD_SIZE:end].view(CLASS), body[end:]
-    work, ratios = scratch.view(WORK)[0], rows[0]
+    scratch, ratios = spare.view(SCRATCH)[0], rows[0]
     for i in range(len(labels)):
         if labels[i] < 0:
             set_clock(head, classes, times[i])
@@ -84,13 +91,13 @@ def track(
             head.time = times[i] if math.isfinite(times[i]) else NO_TIME
             take_snapshot(head, classes)
             observe_cell(head, classes, table, cell, ratios)
-            learn_event(head, classes, ratios, work)
+            learn_event(head, classes, ratios, scratch)
             head.events += 1
             if int(head.events) % TICK == 0:
-                _tick(head, classes, table, work)
+                _tick(head, classes, table, scratch)
         elif labels[i] < count:
             count_label(head, cell)
-            learn_example(head, classes, ratios, labels[i], times[i], rows, work)
+            learn_example(head, classes, ratios, labels[i], times[i], rows, scratch)
 
 
 @kernel

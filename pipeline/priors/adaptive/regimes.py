@@ -1,8 +1,8 @@
 """Experts for a prior that returns to earlier values: a small hidden Markov model that learns its own states."""
 
-from pipeline.priors.adaptive.experts import total_weight
-from pipeline.priors.adaptive.layout import FIRST_CYCLE, FIRST_REGIME, REGIMES, TICK, Record, Records
-from pipeline.priors.compiled import step
+from priorflow.pipeline.compiled import step
+from priorflow.pipeline.priors.adaptive.experts import total_weight
+from priorflow.pipeline.priors.adaptive.state import FIRST_CYCLE, FIRST_REGIME, REGIMES, TICK, Record, Records
 
 USE_MEMORY = 4000  # events
 RENEWAL = 256  # events between two new regimes

@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
-from pipeline.arrays import Floats
-from pipeline.priors.adaptive.layout import RIVALS, TICK, Record, Records
-from pipeline.priors.cells import BANDS, GROUPS
-from pipeline.priors.compiled import step
+from priorflow.pipeline.arrays import Floats
+from priorflow.pipeline.compiled import step
+from priorflow.pipeline.priors.adaptive.state import RIVALS, TICK, Record, Records
+from priorflow.pipeline.priors.score_cells import BANDS, GROUPS
 
 GAIN = RIVALS  # position in the evidence, after the rivals
 RIVAL_RATES = np.array([1 / 2, 1 / 16, 1 / 256], np.float32)

@@ -1,0 +1,1 @@
+"""Everything that talks to Kafka: the Faust driver, topics, clients and local brokers."""

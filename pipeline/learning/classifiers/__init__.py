@@ -1,0 +1,1 @@
+"""Trained classifiers: our linear ones, and users' own."""

@@ -1,0 +1,96 @@
+"""The adaptive learner's SVM for one class against the rest."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from priorflow.pipeline.arrays import Floats, Ints
+from priorflow.pipeline.compiled import compiled
+from priorflow.pipeline.learning.classifiers.linear import deal_folds
+from priorflow.pipeline.learning.encoders.sparse_rows import Columns, Rows, Singles
+from priorflow.pipeline.learning.learners.svm import TINY, fit_svm, margins
+
+Flags = NDArray[np.bool_]
+
+FOLDS = 4
+SHARPNESS = 3.0  # turns margins into roughly the right log odds, which calibration then refines
+_TOLERANCE = 0.1
+_SMOOTHING = 4.0  # texts
+
+
+class Line(NamedTuple):
+    """One column of a LinearClassifier."""
+
+    weights: Singles
+    emphasis: Singles | None
+
+
+class Detector:
+    """Learns one class from weighted rows, by squared hinge loss with the classes' costs half balanced.
+
+    For text, each term is first stressed by |log(share of the class's texts that use it / share of the others')|^0.75
+    and the row scaled back to length 1. That lets a few examples of a rare class pick out its key words.
+    """
+
+    def __init__(self, rows: Rows, members: Flags, text: bool) -> None:
+        self.members = members
+        self.rows, self._text = rows, text
+        self._signs = np.where(members, 1.0, -1.0)
+        self._duals = np.zeros(len(members))  # each fit starts from the last
+        self._cost = 1.0 if text else 1 / (1 + np.square(rows.values, dtype=float).sum() / rows.height)
+
+    def fit(self, weights: Floats) -> Line:
+        rows, total = self.rows, weights.sum()
+        share = (weights[self.members].sum() + 0.5) / (total + 1)
+        costs = self._cost * weights / np.sqrt(2 * np.where(self.members, share, 1 - share))
+        if not self._text:
+            return Line(_column(fit_svm(rows, self._signs, costs, True, _TOLERANCE, self._duals)), None)
+        others, own = _count_users(rows.starts, rows.columns, rows.width, self.members, weights)
+        ratio = (own / share + _SMOOTHING) / (others / (1 - share) + _SMOOTHING)
+        stress = np.where(own + others > 0, (np.abs(np.log(ratio)) + 0.05) ** 0.75, 0.0)
+        stressed = rows._replace(values=_stress(rows.starts, rows.columns, rows.values, stress, weights))
+        line = fit_svm(stressed, self._signs, costs, True, _TOLERANCE, self._duals)
+        line[:-1] *= stress
+        return Line(_column(line), _column(stress**2))
+
+    def margins(self, line: Line) -> Floats:
+        return margins(self.rows, *line)[:, 0]
+
+    def held_out_margins(self, weights: Floats) -> Floats:
+        """Each row's margin under a line that was not trained on it."""
+        folds, result = deal_folds(self.members + 2 * (weights > 0), FOLDS), np.empty(len(weights))
+        for fold in range(FOLDS):
+            outside = np.flatnonzero(folds == fold)
+            result[outside] = margins(self.rows.take(outside), *self.fit(weights * (folds != fold)))[:, 0]
+        return result
+
+
+def _column(values: Floats) -> Singles:
+    return values.astype(np.float32)[:, None]
+
+
+@compiled
+def _count_users(starts: Ints, columns: Columns, width: int, members: Flags, weights: Floats) -> Floats:
+    users = np.zeros((2, width))
+    for row in range(len(weights)):
+        if weights[row]:
+            side = 1 if members[row] else 0
+            for place in range(starts[row], starts[row + 1]):
+                users[side, columns[place]] += weights[row]
+    return users
+
+
+@compiled
+def _stress(starts: Ints, columns: Columns, values: Singles, stress: Floats, weights: Floats) -> Singles:
+    stressed = np.zeros_like(values)
+    for row in range(len(weights)):
+        if weights[row]:
+            square = TINY
+            for place in range(starts[row], starts[row + 1]):
+                stressed[place] = values[place] * stress[columns[place]]
+                square += stressed[place] ** 2
+            scale = np.float32(1 / np.sqrt(square))
+            for place in range(starts[row], starts[row + 1]):
+                stressed[place] *= scale
+    return stressed

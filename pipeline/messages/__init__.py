@@ -1,0 +1,1 @@
+"""Events and predictions as typed columns, and their codecs."""

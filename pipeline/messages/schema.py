@@ -1,0 +1,20 @@
+"""The JSON Schema of the messages. Run as a module, it prints docs/messages.schema.json anew."""
+
+from typing import Any
+
+import msgspec
+
+from priorflow.pipeline.messages.stream_report import StreamReport
+from priorflow.pipeline.messages.wire import Prediction, WireMessage
+
+
+def schema() -> dict[str, Any]:
+    """Describes an input message; the two kinds of output are among its `$defs`."""
+    (message, *_), definitions = msgspec.json.schema_components([WireMessage, Prediction, StreamReport])
+    has_content = [{"required": [name]} for name in ("scores", "features", "text")]
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return dialect | message | {"anyOf": has_content, "$defs": definitions}
+
+
+if __name__ == "__main__":
+    print(msgspec.json.format(msgspec.json.encode(schema())).decode())

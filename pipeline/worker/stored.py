@@ -1,0 +1,163 @@
+"""How streams' state is laid out in the two tables.
+
+A stream has a head in the priors table: its tracking state, what it has seen, and where its other parts are.
+Those parts (a day's examples, a model) are in the daily table, cut into small records, and never overwritten.
+
+Each owner of a partition has a higher epoch than the one before, and puts it in every key. So a worker that wakes
+from a pause can add records but cannot replace its successor's, even under compaction. The highest epoch's head counts.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import cramjam
+import msgspec
+
+from priorflow.pipeline.engine.saving import TRACKING
+from priorflow.pipeline.errors import PriorflowError
+
+STATE_VERSION = 1
+RECORD_BYTES = 250_000
+
+_encode = msgspec.json.encode  # keys are JSON, so that a console consumer shows them
+
+
+class _Key(msgspec.Struct, array_like=True):
+    """How every key begins."""
+
+    stream: str
+    epoch: int
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class _Place(msgspec.Struct, array_like=True):
+    epoch: int
+    serial: int
+    records: int
+
+    def keys(self, stream: str, part: str) -> list[bytes]:
+        return [_encode([stream, self.epoch, self.serial, part, number]) for number in range(self.records)]
+
+
+class _Head(_Versioned):
+    seen: dict[str, int]
+    tracking: bytes  # empty if it is too large, and so a part
+    parts: dict[str, _Place]
+
+
+class Recovered(NamedTuple):
+    stream: str
+    parts: dict[str, bytes]
+    seen: dict[str, int]
+
+
+@dataclass
+class Changes:
+    """One checkpoint's writes, in their order. The deletions must wait for a successful commit."""
+
+    parts: dict[bytes, bytes] = field(default_factory=dict)
+    heads: dict[bytes, bytes] = field(default_factory=dict)
+    stale_heads: list[bytes] = field(default_factory=list)
+    stale_parts: list[bytes] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class _Stored:
+    parts: dict[str, tuple[bytes, _Place]] = field(default_factory=dict)
+    stale_heads: tuple[bytes, ...] = ()
+    stale_parts: tuple[bytes, ...] = ()
+
+
+class StoredStreams:
+    """What one partition's tables hold, so that a checkpoint writes only what has changed."""
+
+    def __init__(self, epoch: int) -> None:
+        """`recover` raises the epoch, should the tables hold one as high."""
+        self.epoch = epoch
+        self._serial = 0
+        self._streams: defaultdict[str, _Stored] = defaultdict(_Stored)
+
+    def recover(self, heads: Mapping[bytes, bytes], records: Mapping[bytes, bytes]) -> Iterator[Recovered]:
+        record_keys = self._index(records)
+        for stream, head_keys in self._index(heads).items():
+            head = _open_head(stream, heads[max(head_keys, key=head_keys.__getitem__)])
+            stored, unused = _Stored(stale_heads=tuple(head_keys)), set(record_keys[stream])
+            for part, place in head.parts.items():
+                keys = place.keys(stream, part)
+                if not unused.issuperset(keys):
+                    raise PriorflowError(
+                        f"the part {part!r} of stream {stream!r} is missing from the daily changelog; "
+                        "restore that topic, or start afresh under a new --prefix"
+                    )
+                stored.parts[part] = _unpack(b"".join(records[key] for key in keys)), place
+                unused.difference_update(keys)
+            stored.stale_parts = tuple(unused)
+            self._streams[stream] = stored
+            tracking = {TRACKING: _unpack(head.tracking)} if head.tracking else {}
+            yield Recovered(stream, tracking | {part: data for part, (data, _) in stored.parts.items()}, head.seen)
+
+    def save(self, changes: Changes, stream: str, parts: dict[str, bytes], seen: dict[str, int]) -> None:
+        stored = self._streams[stream]
+        self._serial += 1
+        tracking = _pack(parts.pop(TRACKING)) if len(parts[TRACKING]) < RECORD_BYTES else b""
+        for part, (data, place) in list(stored.parts.items()):
+            if parts.get(part) != data:
+                changes.stale_parts += place.keys(stream, part)
+                del stored.parts[part]
+        for part, data in parts.items():
+            if part not in stored.parts:
+                packed = _pack(data)
+                pieces = [packed[start : start + RECORD_BYTES] for start in range(0, len(packed), RECORD_BYTES)]
+                place = _Place(self.epoch, self._serial, len(pieces))
+                changes.parts.update(zip(place.keys(stream, part), pieces, strict=True))
+                stored.parts[part] = data, place
+        head = _Head(STATE_VERSION, seen, tracking, {part: place for part, (_, place) in stored.parts.items()})
+        changes.heads[_encode(_Key(stream, self.epoch))] = msgspec.msgpack.encode(head)
+        changes.stale_heads += stored.stale_heads
+        changes.stale_parts += stored.stale_parts
+        stored.stale_heads = stored.stale_parts = ()
+
+    def _index(self, records: Mapping[bytes, bytes]) -> defaultdict[str, dict[bytes, int]]:
+        """For each stream, its keys and their epochs."""
+        index: defaultdict[str, dict[bytes, int]] = defaultdict(dict)
+        for raw in records:
+            try:
+                key = msgspec.json.decode(raw, type=_Key)
+            except msgspec.DecodeError, UnicodeDecodeError:
+                raise unknown_state(f"the changelog record {raw[:100]!r}", records[raw]) from None
+            index[key.stream][raw] = key.epoch
+            self.epoch = max(self.epoch, key.epoch + 1)
+        return index
+
+
+def unknown_state(what: str, value: bytes) -> PriorflowError:
+    return PriorflowError(
+        f"{what} is of version {_version_of(value)}, and this priorflow reads version {STATE_VERSION}; nothing was "
+        "overwritten. Upgrade priorflow, or start afresh under a new --prefix"
+    )
+
+
+def _version_of(value: bytes) -> int | str:
+    try:
+        return msgspec.msgpack.decode(value, type=_Versioned).version
+    except msgspec.DecodeError, UnicodeDecodeError:
+        return "unknown"
+
+
+def _open_head(stream: str, value: bytes) -> _Head:
+    if _version_of(value) != STATE_VERSION:
+        raise unknown_state(f"the state of stream {stream!r}", value)
+    return msgspec.msgpack.decode(value, type=_Head)
+
+
+def _pack(data: bytes) -> bytes:
+    return bytes(cramjam.zstd.compress(data, level=1))
+
+
+def _unpack(packed: bytes) -> bytes:
+    return bytes(cramjam.zstd.decompress(packed))

@@ -1,0 +1,1 @@
+"""Public collections of dated, labelled stories."""
