@@ -1,4 +1,4 @@
-FROM python:3.15-slim
+FROM python:3.15.1-slim
 
 COPY pyproject.toml README.md /source/
 COPY priorflow /source/priorflow

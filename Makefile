@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# Quix Streams has no build for Python 3.15
+PEER_PYTHON ?= python3.14
 BIN := .venv/bin
 
 .PHONY: demo test lint bench chaos
@@ -34,6 +36,6 @@ chaos: .venv/.installed-dev
 	touch $@
 
 .venv-peers/.installed: benchmarks/peers/requirements.txt
-	$(PYTHON) -m venv .venv-peers
+	$(PEER_PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@

@@ -18,7 +18,7 @@ import psutil
 
 from priorflow.pipeline.kafka.clients import connect
 from priorflow.pipeline.kafka.cluster import Cluster
-from priorflow.pipeline.kafka.sender import Sender
+from priorflow.pipeline.kafka.sender import events_sender
 from priorflow.pipeline.kafka.topics import Topics
 
 PEERS = Path(__file__).parent / "peers"
@@ -27,7 +27,7 @@ PRIORFLOW = str(Path(sys.executable).with_name("priorflow"))
 PEER_COMMANDS = {
     "Quix Streams": [PEER_PYTHON, str(PEERS / "quix_oem.py")],
     "bare loop": [PEER_PYTHON, str(PEERS / "bare_loop.py")],
-    "usual Faust agent": [sys.executable, str(PEERS / "usual_faust.py")],
+    "usual Faust agent": [PEER_PYTHON, str(PEERS / "usual_faust.py")],
 }
 
 
@@ -79,9 +79,9 @@ class Bench:
 
     def send(self, cluster: Cluster, messages: Iterable[dict[str, Any]]) -> None:
         remaining = iter(messages)
-        with Sender(cluster) as sender:
+        with events_sender(cluster) as send:
             while some := list(itertools.islice(remaining, 5_000)):
-                sender.send([json.dumps(message).encode() for message in some], [message["stream"] for message in some])
+                send([json.dumps(message).encode() for message in some], [message["stream"] for message in some])
 
     @contextlib.contextmanager
     def running(

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from priorflow.pipeline.arrays import Floats, Ints
 from priorflow.pipeline.errors import PriorflowError
-from priorflow.pipeline.messages.wire import class_name, unix_seconds
+from priorflow.pipeline.messages.spelling import class_name, unix_seconds
 
 Classes = NDArray[Any]
 

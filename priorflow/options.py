@@ -13,7 +13,7 @@ from priorflow.pipeline.kafka.cluster import SASL_MECHANISMS, SECURITY_PROTOCOLS
 from priorflow.pipeline.messages.fields import Fields
 from priorflow.pipeline.settings import LEARNERS, OBJECTIVES, TRACKERS, Settings
 lazy from priorflow.pipeline.engine.model import Model
-lazy from priorflow.pipeline.messages.wire import class_name, class_names
+lazy from priorflow.pipeline.messages.spelling import class_name, class_names
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]

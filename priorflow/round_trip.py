@@ -1,6 +1,5 @@
 """Sending a source through a worker and scoring what comes back, never further ahead than a broker can hold."""
 
-import contextlib
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
@@ -8,9 +7,9 @@ from collections.abc import Callable, Hashable, Sequence
 import msgspec
 
 from priorflow.pipeline.errors import PriorflowError
-from priorflow.pipeline.evaluation.scoreboard import AdjustmentScorer
+from priorflow.pipeline.evaluation.scoreboard import Scoreboard
 from priorflow.pipeline.kafka.reader import Read
-from priorflow.pipeline.messages.wire import BadMessage, decode
+from priorflow.pipeline.messages.wire import Prediction
 from priorflow.producers.source import Chunk
 from priorflow.worker_process import Handled
 
@@ -18,12 +17,7 @@ _WINDOW_BYTES = 1_000_000  # two of these fit well within the 5 MB that the embe
 _PATIENCE_SECONDS = 900
 
 
-class _Identity(msgspec.Struct):
-    id: str | int | float | None
-    stream: str
-
-
-_identify = msgspec.json.Decoder(_Identity).decode
+_read_prediction = msgspec.json.Decoder(Prediction).decode
 
 
 class RoundTrip:
@@ -32,9 +26,10 @@ class RoundTrip:
         send: Callable[[Sequence[bytes], Sequence[str]], None],
         predictions: Read,
         handled: Callable[[], Handled],
-        scorer: AdjustmentScorer,
+        positive: str | None,
     ) -> None:
-        self._send, self._predictions, self._handled, self._scorer = send, predictions, handled, scorer
+        self._send, self._predictions, self._handled = send, predictions, handled
+        self.board = Scoreboard(["unadjusted", "adjusted"], positive)
         self._truth: defaultdict[Hashable, deque[str | None]] = defaultdict(deque)
         self._is_event: deque[bool] = deque()  # for each message that is expected and not yet sent
         self._sent = self._window_start = self._window_bytes = 0
@@ -42,12 +37,11 @@ class RoundTrip:
         self.answered = 0
 
     def expect(self, chunk: Chunk) -> None:
-        for raw, truth in zip(chunk.messages, chunk.truth or [None] * len(chunk.messages), strict=True):
-            self._is_event.append(False)
-            with contextlib.suppress(BadMessage):
-                if (message := decode(raw)).label is None:
-                    self._truth[message.stream, message.id].append(truth)
-                    self._is_event[-1] = True
+        events, _ = chunk.decoded
+        events = events.where(~events.labelled)
+        for row, stream, id in zip(events.rows.tolist(), events.streams.tolist(), events.ids, strict=True):
+            self._truth[stream, id].append(chunk.truth[row] if chunk.truth else None)
+        self._is_event.extend(map(set(events.rows.tolist()).__contains__, range(len(chunk.messages))))
 
     def send(self, messages: list[bytes], keys: list[str]) -> None:
         start = 0
@@ -76,15 +70,15 @@ class RoundTrip:
     def _collect(self, wait: float, deadline: float = float("inf")) -> None:
         if time.monotonic() > deadline:
             raise PriorflowError(f"the worker has not answered for {_PATIENCE_SECONDS} s")
-        predictions, truth = [], []
-        for record in self._predictions(wait):
-            event = _identify(value := record.value() or b"")
-            if waiting := self._truth.pop((event.stream, event.id), None):
-                predictions.append(value)
+        predictions, truth, records = [], [], self._predictions(wait)
+        for record in records:
+            prediction = _read_prediction(record.value() or b"")
+            if waiting := self._truth.pop((prediction.stream, prediction.id), None):
+                predictions.append(prediction)
                 truth.append(waiting.popleft())
                 if waiting:
-                    self._truth[event.stream, event.id] = waiting
-            self.answered += 1
+                    self._truth[prediction.stream, prediction.id] = waiting
+        self.answered += len(records)
         if predictions:
-            self._prediction_bytes = max(map(len, predictions))
-            self._scorer.add(predictions, truth)
+            self._prediction_bytes = max(map(len, records))
+            self.board.add(truth, [[own.unadjusted_label for own in predictions], [own.label for own in predictions]])

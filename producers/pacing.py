@@ -2,17 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from priorflow.pipeline.arrays import Floats
-from priorflow.pipeline.messages.fields import Fields
-from priorflow.pipeline.messages.wire import BadMessage, decode, stream_reader
+from priorflow.pipeline.messages.spelling import DEFAULT_STREAM
 from priorflow.producers.choices import DAY, Pace
 from priorflow.producers.source import Chunk, Source
-
-__all__ = ["Pace", "Send", "replay"]
 
 Send = Callable[[list[bytes], list[str]], None]  # messages, and their streams as keys
 
@@ -22,17 +19,16 @@ _MOST_CATCH_UP = 0.25  # seconds; after a longer stall the schedule starts afres
 
 def replay(source: Source, send: Send, pace: Pace, on_chunk: Callable[[Chunk], None] | None = None) -> int:
     """Return the number of messages sent. `on_chunk` sees each chunk, truth included, before it goes."""
-    streams_of = stream_reader(Fields())
-    pacer = Pacer(pace) if pace.rate or pace.speed else None
-    sent = 0
+    pacer, sent = Pacer(pace), 0
     for chunk in source.chunks():
         if on_chunk:
             on_chunk(chunk)
-        if pacer:
-            pacer.send(chunk.messages, lambda messages: send(messages, streams_of(messages)))
-        else:
-            send(chunk.messages, streams_of(chunk.messages))
-        sent += len(chunk.messages)
+        (events, _), count = chunk.decoded, len(chunk.messages)
+        keys, times = np.full(count, DEFAULT_STREAM, object), np.full(count, np.nan)
+        keys[events.rows], times[events.rows] = events.streams.tolist(), events.times
+        for due in pacer.when_due(times):
+            send(chunk.encoded[due], keys[due].tolist())
+        sent += count
     return sent
 
 
@@ -47,37 +43,34 @@ class Pacer:
         self._latest: float | None = None  # event time
         self._leapt = False
 
-    def send(self, messages: list[bytes], send: Callable[[list[bytes]], None]) -> None:
-        if not messages:
+    def when_due(self, times: Floats) -> Iterator[slice]:
+        """Yield the messages that have these event times, a stretch at a time."""
+        if not len(times):
             return
-        due = np.cumsum(self._gaps(messages))
+        due = np.cumsum(self._gaps(times))
         due += self._due if self._due > -math.inf else self._clock() - due[0]
         start = 0
-        while start < len(messages):
+        while start < len(times):
             now = self._clock()
             if now - due[start] > _MOST_CATCH_UP:
                 due += now - due[start]
             end = int(np.searchsorted(due, now + 1e-9, "right"))
             if end > start:
-                send(messages[start:end])
+                yield slice(start, end)
                 start = end
-            if start < len(messages):
+            if start < len(times):
                 self._sleep(max(due[start] - self._clock(), _TICK))
         self._due = float(due[-1])
 
-    def _gaps(self, messages: list[bytes]) -> Floats:
-        gaps = np.full(len(messages), 1 / self._pace.rate if self._pace.rate else 0.0)
+    def _gaps(self, times: Floats) -> Floats:
+        gaps = np.full(len(times), 1 / self._pace.rate if self._pace.rate else 0.0)
         if self._pace.speed:
-            gaps = np.maximum(gaps, np.array(list(map(self._event_gap, messages))) / self._pace.speed)
+            gaps = np.maximum(gaps, np.array(list(map(self._event_gap, times.tolist()))) / self._pace.speed)
         return gaps
 
-    def _event_gap(self, raw: bytes) -> float:
+    def _event_gap(self, moment: float) -> float:
         """A gap counts for a day at most, and a stray date in the future does not become the present."""
-        try:
-            moment = decode(raw).time
-        except BadMessage:
-            moment = None
-        if moment is None:
+        if math.isnan(moment):
             return 0.0
         gap = 0.0 if self._latest is None else moment - self._latest
         if gap >= 0 or self._leapt:

@@ -7,9 +7,9 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.messages.wire import WireMessage
 from priorflow.producers.choices import DAY, Sampling
 from priorflow.producers.source import Chunk, Source
-from priorflow.producers.wire import Outgoing, encode, with_label
 
 OTHER = "other"
 
@@ -66,12 +66,12 @@ def _day_chunk(stream: str, day: list[Story], topics: Sequence[str], sampling: S
     labels, truth = ([class_of(story, topics) for story in part] for part in (sample, rest))
     # The sample bears the time of the day's first story, so that the stream's time never steps back for it.
     examples = [
-        encode(Outgoing(story.id, stream, day[0].time, label, text=story.text))
+        WireMessage(story.id, stream, day[0].time, label, text=story.text)
         for story, label in zip(sample, labels, strict=True)
     ]
-    events = [encode(Outgoing(story.id, stream, story.time, text=story.text)) for story in rest]
+    events = [WireMessage(story.id, stream, story.time, text=story.text) for story in rest]
     if sampling.hindsight:
-        return Chunk([*examples, *events, *map(with_label, events, truth)], labels + truth + truth)
+        return Chunk([*examples, *events, *map(WireMessage.with_label, events, truth)], labels + truth + truth)
     return Chunk(examples + events, labels + truth)
 
 

@@ -1,3 +1,4 @@
+import gc
 import secrets
 from pathlib import Path
 
@@ -23,6 +24,13 @@ def kafka():
     needs("mvn")
     with temporary_kafka() as address:
         yield address
+
+
+@pytest.fixture(autouse=True)
+def _unfrozen():
+    """A command that runs in this process freezes the garbage collector's objects."""
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture

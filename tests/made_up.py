@@ -1,12 +1,17 @@
 """Small seeded streams for the tests of the engine and the worker."""
 
 import json
+from typing import NamedTuple
 
 import numpy as np
 
 from priorflow.pipeline.engine.engine import Engine
 from priorflow.pipeline.engine.model_fitting import fit_model
-from priorflow.pipeline.messages.wire import decode
+from priorflow.pipeline.engine.shared_setup import Setup
+from priorflow.pipeline.evaluation.rows import Rows
+from priorflow.pipeline.messages.json_codec import decode_events, encode_predictions
+from priorflow.pipeline.messages.layouts import names_of
+from priorflow.pipeline.messages.wire import WireMessage
 from priorflow.pipeline.settings import Settings
 
 CLASSES = ("car", "truck", "bus")
@@ -45,9 +50,57 @@ def stories(days, per_day=40, labels_per_day=20, stream="wire", seed=0):
     return messages
 
 
+def fitted(messages, *options):
+    return fit_model(decode_events(lines(messages))[0], *options)
+
+
 def calibration(seed=1):
-    return fit_model(map(decode, lines(scored(1500, labelled=1, seed=seed, prior=None))))
+    return fitted(scored(1500, labelled=1, seed=seed, prior=None))
+
+
+class Rejected(NamedTuple):
+    row: int
+    reason: str
+    detail: str
+
+
+class Outcome(NamedTuple):
+    predictions: list[bytes]
+    rows: list[int]
+    rejected: list[Rejected]
+
+
+def answered(engine, messages):
+    """From JSON to JSON, as `predict` goes."""
+    events, unread = decode_events(lines(messages))
+    result = engine.process_and_train(events)
+    rejected = [Rejected(row, why.reason, str(why)) for row, why in sorted((unread | result.refused).items())]
+    return Outcome(encode_predictions(result), result.rows.tolist(), rejected)
 
 
 def predictions(messages, model=None, **settings):
-    return [json.loads(line) for line in Engine(Settings(**settings), model).process(lines(messages)).predictions]
+    return [json.loads(line) for line in answered(Engine(Setup(Settings(**settings), model)), messages).predictions]
+
+
+def rows_of(messages, truth):
+    return Rows(decode_events(lines(messages))[0], np.array(truth, object), None, {})
+
+
+def decode(raw, fields=None):
+    """One message as the engine sees it, with its scores named as it would without a model."""
+    events, refused = decode_events([raw], fields)
+    if refused:
+        raise refused[0]
+    names, given, time = (
+        names_of(events.layouts[0], fields.classes if fields else ()),
+        events.inputs[0],
+        events.times.item(0),
+    )
+    return WireMessage(
+        events.ids[0],
+        events.streams[0],
+        None if np.isnan(time) else time,
+        events.labels[0],
+        dict(zip(names, events.scores[0].tolist(), strict=True)) or None,
+        *((None, given) if isinstance(given, str) else (given, None)),
+    )

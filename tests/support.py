@@ -9,6 +9,7 @@ import tempfile
 import time
 import urllib.error
 import urllib.request
+import weakref
 
 import pytest
 
@@ -47,6 +48,7 @@ class Worker:
     def __init__(self, broker, prefix, *options, env=None):
         self.port = free_port()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._log.close)
         arguments = ["worker", "--broker", broker, "--prefix", prefix, "--http-port", self.port, *options]
         self.process = subprocess.Popen(
             [*COMMAND, *map(str, arguments)], stdout=self._log, stderr=self._log, env=os.environ | (env or {})
@@ -62,7 +64,8 @@ class Worker:
             with urllib.request.urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=10) as response:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
-            return error.code, error.read().decode()
+            with error:
+                return error.code, error.read().decode()
         except OSError:
             return None, ""
 

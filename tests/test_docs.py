@@ -13,11 +13,12 @@ import pytest
 
 from priorflow.cli import COMMANDS, main
 from priorflow.pipeline.engine.engine import Engine
+from priorflow.pipeline.engine.shared_setup import Setup
+from priorflow.pipeline.messages.refusals import REASONS
 from priorflow.pipeline.messages.schema import schema
 from priorflow.pipeline.messages.stream_report import StreamReport
-from priorflow.pipeline.messages.wire import REASONS, decode
 from priorflow.pipeline.settings import Settings
-from tests.made_up import lines, scored
+from tests.made_up import answered, decode, lines, scored
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -73,8 +74,8 @@ def test_the_schema_is_current_and_fits_the_examples_and_real_output():
     for line in inputs:
         jsonschema.validate(json.loads(line), published)
         assert decode(line.encode()).id == json.loads(line)["id"]
-    engine = Engine(Settings())
-    for line in [*outputs, *engine.process(lines([*scored(3), {"text": "no model yet"}])).predictions]:
+    engine = Engine(Setup(Settings()))
+    for line in [*outputs, *answered(engine, lines([*scored(3), {"text": "no model yet"}])).predictions]:
         check(line, "Prediction")
     for report in engine.reports():
         check(msgspec.json.encode(report), "StreamReport")

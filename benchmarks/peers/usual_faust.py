@@ -16,5 +16,5 @@ if __name__ == "__main__":
             means[event["stream"]] = {name: 0.99 * mean[name] + 0.01 * p for name, p in event["scores"].items()}
             await out.send(key=event["stream"], value=event | {"prior": mean})
 
-    sys.argv[1:] = ["worker"]
+    sys.argv[1:] = ["worker", "--without-web"]
     app.main()

@@ -1,1 +1,1 @@
-"""(state, messages) -> (state, predictions). No Kafka and no clock."""
+"""process(Events) -> Predictions. No bytes, no Kafka and no clock."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from priorflow.pipeline.arrays import Floats
 from priorflow.pipeline.engine.model import Model
+from priorflow.pipeline.engine.scoring import Scorer
 from priorflow.pipeline.priors.calibration import assume_calibrated
 from priorflow.pipeline.priors.trackers import make_tracker
 from priorflow.pipeline.settings import Settings
@@ -14,6 +15,7 @@ from priorflow.pipeline.settings import Settings
 class Predictor:
     def __init__(self, settings: Settings, model: Model) -> None:
         self.model = model
+        self.scorer = Scorer(model.classes, model.classifier)
         self._columns: dict[str | None, int] = {name: column for column, name in enumerate(model.classes)}
         positive = self._columns.get(settings.positive) if settings.objective == "f1" else None
         self.tracker = make_tracker(settings, model.calibration, positive)

@@ -23,8 +23,9 @@ class Tally(msgspec.Struct):
     trainings: int = 0
     days: dict[int, Day] = {}
 
-    def count_events(self, count: int, latest: float | None) -> None:
+    def count_events(self, count: int, changed: int, latest: float | None) -> None:
         self.events += count
+        self.changed += changed
         self.time = latest
 
     def count_label(self, time: float | None, label: str, adjusted: str, unadjusted: str) -> None:

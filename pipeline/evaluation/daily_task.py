@@ -9,17 +9,18 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from priorflow.pipeline.arrays import Ints
 from priorflow.pipeline.engine.engine import Engine
+from priorflow.pipeline.engine.shared_setup import Setup
 from priorflow.pipeline.learning.classifiers.linear import cast_votes, number_classes, with_votes
 from priorflow.pipeline.learning.clock import SECONDS_PER_DAY
 from priorflow.pipeline.learning.encoders.sparse_rows import Rows
 from priorflow.pipeline.learning.encoders.text import TextEncoder
 from priorflow.pipeline.learning.learners.svm import margins, one_against_rest
-from priorflow.pipeline.messages.wire import Prediction
+from priorflow.pipeline.messages.checking import events_from_objects
+from priorflow.pipeline.messages.wire import WireMessage
 from priorflow.pipeline.settings import Settings
 
 
@@ -78,16 +79,16 @@ class DailyTask:
 
     def live(self, settings: Settings) -> Iterator[Ints]:
         """Send each day's sample and then its other stories through the engine, as a worker would get them."""
-        engine, decode = Engine(settings), msgspec.json.Decoder(Prediction).decode
+        engine = Engine(Setup(settings))
         columns: dict[str | None, int] = {name: column for column, name in enumerate(self.classes)}
         for today, (day, first) in enumerate(zip(self._days, self._firsts, strict=False)):
-            stories = [{"time": day.number * SECONDS_PER_DAY, "text": text} for text in day.texts]
+            stories = [WireMessage(time=day.number * SECONDS_PER_DAY, text=text) for text in day.texts]
             sample = self.sample(today, settings.labels_per_day) - first
-            messages = [stories[row] | {"label": day.labels[row]} for row in sample]
+            messages = [stories[row].with_label(day.labels[row]) for row in sample]
             messages += [stories[row] for row in self.rest(today, settings.labels_per_day) - first]
-            outcome = engine.process([msgspec.json.encode(message) for message in messages])
+            predictions = engine.process_and_train(events_from_objects(messages)[0])
             guesses = np.full(len(messages), -1)
-            guesses[list(outcome.rows)] = [columns.get(decode(raw).label, -1) for raw in outcome.predictions]
+            guesses[predictions.rows] = [columns.get(label, -1) for label in predictions.column(lambda own: own.labels)]
             yield guesses[len(sample) :]
 
     def mean_daily_f1(self, guesses: Iterator[Ints], size: int) -> float | None:

@@ -4,11 +4,14 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from priorflow.pipeline.engine.model import Model
 from priorflow.pipeline.engine.model_fitting import BadExample, fit_model
 from priorflow.pipeline.errors import PriorflowError
-from priorflow.pipeline.evaluation.comparison import Comparison, LateLabels, Method, Rows, labelled
-from priorflow.pipeline.messages.wire import BadMessage, Message, decode
+from priorflow.pipeline.evaluation.comparison import Comparison, Method
+from priorflow.pipeline.evaluation.rows import LateLabels, Rows
+from priorflow.pipeline.messages.events import Events
 from priorflow.pipeline.settings import LEARNERS, TRACKERS, Settings
 
 CALIBRATED, TRACKED = "calibrated only", "tracked, no labels"
@@ -54,8 +57,8 @@ def compare_on_file(settings: Settings, model: Model, late: LateLabels, traced: 
     return Comparison(methods, methods[1], model, traced=traced)
 
 
-def fit(examples: Sequence[Message], kind: str | None) -> Model:
-    if kind and examples and examples[0].scores is not None:
+def fit(examples: Events, kind: str | None) -> Model:
+    if kind and len(examples) and examples.layouts[0] is not None:
         raise PriorflowError("the examples carry scores, so there is nothing to train; leave out --classifier")
     return fit_model(examples, kind or "logistic")
 
@@ -65,28 +68,27 @@ def fit_on_first_rows(stream: Iterable[Rows], size: int | None, kind: str | None
     pieces, head, count = iter(stream), [], 0
     while count <= (size or MAX_HOLDOUT / HOLDOUT_SHARE) and (rows := next(pieces, None)) is not None:
         head.append(rows)
-        count += len(rows.messages)
+        count += len(rows)
     size = size or min(MAX_HOLDOUT, int(count * HOLDOUT_SHARE))
     if size < 2:
         raise PriorflowError(f"the file has {count} rows, too few to make a model from and then test it")
     if size >= count:
         raise PriorflowError(f"a holdout of {size:,} rows leaves none of the file's {count:,} to test on")
-    examples, lines, rest, wanted = [], [], [], size
+    examples, rest, wanted = [], [], size
     for rows in head:
         holdout = rows.cut(0, wanted)
-        rest.append(rows.cut(wanted))
-        for row, (message, label) in enumerate(zip(holdout.messages, holdout.truth, strict=True)):
-            if label is not None:
-                lines.append(holdout.lines[row] if holdout.lines else size - wanted + row + 1)
-                try:
-                    examples.append(decode(labelled(message, label)))
-                except BadMessage as error:
-                    raise PriorflowError(f"line {lines[-1]}: {error}") from None
-        wanted -= len(holdout.messages)
+        if wanted and (
+            refused := [line for line in rows.refused if not len(holdout) or line < holdout.events.rows[-1]]
+        ):
+            raise PriorflowError(f"line {min(refused)}: {rows.refused[min(refused)]}")
+        examples.append(holdout.examples(np.arange(len(holdout))))
+        rest.append(replace(rows.cut(wanted), refused=rows.refused))
+        wanted -= len(holdout)
     try:
-        return fit(examples, kind), size, itertools.chain(rest, pieces)
-    except BadExample as error:
-        raise PriorflowError(f"line {lines[error.position]}: {error.cause}") from None
+        holdout_examples = Events.joined(examples)
+        return fit(holdout_examples.where(holdout_examples.labelled), kind), size, itertools.chain(rest, pieces)
+    except BadExample:
+        raise
     except PriorflowError as error:
         raise PriorflowError(
             f"no model can be made from the first {size:,} rows: {error}. "

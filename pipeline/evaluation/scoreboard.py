@@ -6,22 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-import msgspec
 import numpy as np
 
+from priorflow.pipeline.arrays import Objects
 from priorflow.pipeline.evaluation.blocks import Blocks, Gain
 from priorflow.pipeline.monitoring.page import Table
 
-
-class Answer(msgspec.Struct, gc=False):
-    """The part of a prediction that is scored."""
-
-    label: str | None
-    unadjusted_label: str | None = None
-    time: float | None = None
-
-
-read_answer = msgspec.json.Decoder(Answer).decode
+type Labels = Sequence[str | None] | Objects
 
 
 @dataclass
@@ -61,9 +52,7 @@ class Scoreboard:
     def measure(self) -> str:
         return f"F1 of {self.positive}" if self.by_f1 else "accuracy"
 
-    def add(
-        self, truth: Sequence[str | None], choices: Sequence[Sequence[str | None]], days: Sequence[int] | None = None
-    ) -> None:
+    def add(self, truth: Labels, choices: Sequence[Labels], days: Sequence[int] | None = None) -> None:
         """Score the rows whose truth is known and which every method answered, so that all are judged alike."""
         table = np.array([truth, *choices], object)
         present = np.not_equal(table, np.array(None))
@@ -106,20 +95,6 @@ class Scoreboard:
             note += f"; {self.unanswered:,} more had no prediction, as before a stream's first model"
         note += f". Gain: points of {self.measure} over '{self.methods[baseline]}', with a 95% interval."
         return Table(title, ["method", "accuracy", f1, "gain"], rows, note, highlight)
-
-
-class AdjustmentScorer:
-    """Adjusted beside unadjusted results, from predictions as they are on the wire."""
-
-    def __init__(self, positive: str | None = None) -> None:
-        self.board = Scoreboard(["unadjusted", "adjusted"], positive)
-
-    def add(self, predictions: Sequence[bytes], truth: Sequence[str | None]) -> None:
-        answers = list(map(read_answer, predictions))
-        self.board.add(truth, [[answer.unadjusted_label for answer in answers], [answer.label for answer in answers]])
-
-    def table(self, title: str) -> Table:
-        return self.board.table(title, highlight=1)
 
 
 def figure(value: float, spec: str) -> str:

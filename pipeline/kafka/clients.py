@@ -1,4 +1,4 @@
-"""Plain Kafka clients for everything but the worker's data path, and clear errors when Kafka cannot be reached."""
+"""librdkafka's settings, and clear errors when Kafka cannot be reached."""
 
 import contextlib
 import time
@@ -28,6 +28,17 @@ def configuration(cluster: Cluster) -> dict[str, Any]:
         "ssl.key.location": cluster.tls_cert and str(cluster.tls_key or cluster.tls_cert),
     }
     return {name: value for name, value in settings.items() if value is not None}
+
+
+def consumer_configuration(cluster: Cluster) -> dict[str, Any]:
+    return configuration(cluster) | {
+        "group.id": cluster.prefix,
+        "enable.auto.commit": False,
+        "auto.offset.reset": "earliest",
+        "check.crcs": True,
+        "fetch.queue.backoff.ms": 2,
+        "queued.max.messages.kbytes": 8_000,
+    }
 
 
 def connect(cluster: Cluster) -> tuple[AdminClient, ClusterMetadata]:

@@ -1,8 +1,10 @@
-"""Sending messages to the events topic."""
+"""Sending records, in order and without loss. librdkafka batches them and retries."""
 
-from collections.abc import Sequence
-from types import TracebackType
-from typing import Self
+import contextlib
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 from confluent_kafka import KafkaError, Message, Producer
 
@@ -10,60 +12,83 @@ from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.kafka.clients import configuration, explained
 from priorflow.pipeline.kafka.cluster import Cluster
 from priorflow.pipeline.kafka.topics import Topics
-from priorflow.pipeline.limits import MAX_NAME_LENGTH
 
-_DELIVERY_SECONDS = 60
+type Key = str | bytes | None
+type Headers = list[tuple[str, Any]]
+
+_BATCH_BYTES = 250_000  # a request holds one batch, and some services take none over 1 MB
+_QUEUED_KILOBYTES = 32_000
 
 
 class Sender:
-    """Leaving the `with` block waits until Kafka has every message, and raises if it has not."""
-
-    def __init__(self, cluster: Cluster) -> None:
-        Topics(cluster).ensure(cluster.events)
-        self._topic = cluster.events
-        self._failure: KafkaError | None = None
+    def __init__(self, topics: Topics, patience_seconds: int = 60) -> None:
+        """`topics` must know all that will be written to. With a patience of 0 it never gives up, or leaves a gap."""
+        limits = [topic.record_bytes for topic in topics.known.values()]
+        self.sent = 0
+        self._failure: str | None = None
         self._producer = Producer(
-            configuration(cluster)
+            configuration(topics.cluster)
             | {
                 "enable.idempotence": True,
+                "enable.gapless.guarantee": not patience_seconds,
                 "partitioner": "murmur2_random",  # as Java's clients do
-                "linger.ms": 2,
-                "message.max.bytes": 1_040_000,
-                "batch.size": 250_000,
-                "queue.buffering.max.kbytes": 32_000,
-                "message.timeout.ms": _DELIVERY_SECONDS * 1000,
+                "linger.ms": 1,
+                "message.max.bytes": max(limits) + 100,  # it counts some framing too
+                "batch.size": min(_BATCH_BYTES, *limits),
+                "queue.buffering.max.kbytes": max(_QUEUED_KILOBYTES, max(limits) // 1000),
+                "message.timeout.ms": patience_seconds * 1000,
                 "delivery.report.only.error": True,
                 "on_delivery": self._note_failure,
             }
         )
 
-    def send(self, messages: Sequence[bytes], keys: Sequence[str]) -> None:
-        produce, topic = self._producer.produce, self._topic
+    def send(
+        self,
+        topic: str,
+        values: Sequence[bytes | None],
+        keys: Iterable[Key] = itertools.repeat(None),
+        partition: int = -1,
+        headers: Headers | None = None,
+    ) -> None:
+        """Without a partition, each record goes to its key's. Waits while the queue is full."""
+        produce = functools.partial(self._producer.produce, headers=headers) if headers else self._producer.produce
         with explained(f"cannot send to {topic}"):
-            for message, key in zip(messages, keys, strict=True):
+            for value, key in zip(values, keys, strict=False):
                 while True:
                     try:
-                        produce(topic, message, key[:MAX_NAME_LENGTH])
+                        produce(topic, value, key, partition)
                         break
                     except BufferError:
-                        self._check(wait=0.01)
-            self._check(wait=0)
+                        self.poll(0.01)
+        self.sent += len(values)
+        self.poll(0)
 
-    def __enter__(self) -> Self:
-        return self
+    def poll(self, seconds: float) -> int:
+        """Return how many records Kafka has confirmed so far, or raise if it has refused one."""
+        with explained("Kafka did not take a record"):
+            self._producer.poll(seconds)
+        if self._failure:
+            raise PriorflowError(self._failure)
+        return self.sent - len(self._producer)
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        with explained(f"cannot send to {self._topic}"):
-            waiting = self._producer.flush(1 if self._failure else _DELIVERY_SECONDS + 5)
-            if kind is None:
-                self._check(wait=0)
-        if waiting and kind is None:
-            raise PriorflowError(f"Kafka has not confirmed {waiting:,} messages to {self._topic}")
+    def flush(self) -> None:
+        with explained("Kafka did not take a record"):
+            while self._producer.flush(0.1):
+                self.poll(0)
+        self.poll(0)
 
     def _note_failure(self, error: KafkaError | None, message: Message) -> None:
-        self._failure = self._failure or error
+        if error and not self._failure:
+            self._failure = f"Kafka did not take a record for {message.topic()}: {error.str()}"
 
-    def _check(self, wait: float) -> None:
-        self._producer.poll(wait)
-        if self._failure:
-            raise PriorflowError(f"Kafka did not take a message for {self._topic}: {self._failure.str()}")
+
+@contextlib.contextmanager
+def events_sender(cluster: Cluster) -> Iterator[Callable[[Sequence[bytes], Sequence[str]], None]]:
+    """Yield a function that sends messages and their keys to the events topic. The block ends once Kafka has all."""
+    topics = Topics(cluster)
+    topics.ensure(cluster.events)
+    sender = Sender(topics)
+    try:
+        yield functools.partial(sender.send, cluster.events)
+    finally:
+        sender.flush()

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from confluent_kafka import KafkaError, KafkaException, Producer, TopicCollection
 from confluent_kafka.admin import ConfigResource, ResourceType
@@ -16,7 +16,9 @@ from priorflow.pipeline.kafka.cluster import Cluster
 
 log = logging.getLogger("priorflow")
 
-_USUAL_RECORD_BYTES = 1_048_588
+_DEFAULT_MESSAGE_BYTES = 1_048_588
+_LARGEST_RECORD_BYTES = 8_000_000
+_FRAMING_BYTES = 200
 _WEEK_MS = 7 * 86_400_000
 _CHANGELOG = {
     "cleanup.policy": "compact",
@@ -32,6 +34,7 @@ _CHANGELOG = {
 class Topic:
     id: str
     partitions: int
+    record_bytes: int = 0  # the most that a record's key, value and headers may have
 
 
 class Topics:
@@ -42,7 +45,6 @@ class Topics:
         self._admin, self._metadata = connect(cluster)
         self.embedded = is_embedded(self._metadata)
         self.known: dict[str, Topic] = {}
-        self.dead_letter_bytes = _USUAL_RECORD_BYTES
 
     def ensure(self, *names: str) -> None:
         """Create those of the topics that are missing."""
@@ -59,7 +61,11 @@ class Topics:
                 if time.monotonic() > deadline:
                     raise PriorflowError(f"the topic {gone[0]} was created, but has not appeared")
                 time.sleep(0.1)
-            self.known |= {name: topic for name, topic in self._describe(names).items() if topic}
+            described = self._describe(names)
+        for name, topic in described.items():
+            limit = int(self._setting(name, "max.message.bytes", str(_DEFAULT_MESSAGE_BYTES)))
+            if topic:
+                self.known[name] = replace(topic, record_bytes=min(limit, _LARGEST_RECORD_BYTES) - _FRAMING_BYTES)
 
     def ensure_all(self) -> None:
         cluster = self.cluster
@@ -73,7 +79,6 @@ class Topics:
         for name in (cluster.priors_changelog, cluster.daily_changelog):
             if (policy := self._setting(name, "cleanup.policy", "compact")) != "compact":
                 raise PriorflowError(f"{name} has cleanup.policy={policy}, which would lose state; set it to compact")
-        self.dead_letter_bytes = int(self._setting(cluster.dead_letters, "max.message.bytes", str(_USUAL_RECORD_BYTES)))
 
     def check_unchanged(self) -> None:
         """Raise PriorflowError if a topic that holds work has changed, or KafkaException if Kafka does not answer."""
@@ -86,7 +91,7 @@ class Topics:
                 if name != self.cluster.events:
                     raise PriorflowError(f"the topic {name} was given more partitions, which its state cannot follow")
                 log.warning("%s now has %d partitions; each stream keeps its state", name, topic.partitions)
-                self.known[name] = topic
+                self.known[name] = replace(self.known[name], partitions=topic.partitions)
 
     def _describe(self, names: tuple[str, ...]) -> dict[str, Topic | None]:
         if self.embedded:  # it has no admin requests, and its topics never change
@@ -126,7 +131,7 @@ class Topics:
         if name in (cluster.priors_changelog, cluster.daily_changelog):
             return _CHANGELOG
         if name == cluster.dead_letters:
-            return {"max.message.bytes": "8000000"}  # room for a message that was refused for its size
+            return {"max.message.bytes": str(_LARGEST_RECORD_BYTES)}  # room for a message refused for its size
         if name == cluster.by_stream:  # a message that waits here must not expire sooner than it would have
             kept_ms = int(self._setting(cluster.events, "retention.ms", str(_WEEK_MS)))
             return {"cleanup.policy": "delete", "retention.ms": str(-1 if kept_ms < 0 else max(kept_ms, _WEEK_MS))}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from priorflow.pipeline.arrays import Floats
-from priorflow.pipeline.engine.stream import RETRAIN_BELOW_TRUST
+from priorflow.pipeline.engine.streams.stream import RETRAIN_BELOW_TRUST
 from priorflow.pipeline.messages.stream_report import StreamReport
 from priorflow.pipeline.monitoring.history import Point
 from priorflow.pipeline.monitoring.page import Chart, Line, Section, Size

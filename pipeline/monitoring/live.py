@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from priorflow.pipeline.engine.stream import RETRAIN_BELOW_TRUST
+from priorflow.pipeline.engine.streams.stream import RETRAIN_BELOW_TRUST
 from priorflow.pipeline.messages.stream_report import StreamReport
 from priorflow.pipeline.monitoring.charts import (
     GREY,

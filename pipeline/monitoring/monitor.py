@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +10,8 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.registry import Collector
 
 from priorflow.pipeline.arrays import Floats
+from priorflow.pipeline.messages.refusals import REASONS
 from priorflow.pipeline.messages.stream_report import StreamReport
-from priorflow.pipeline.messages.wire import REASONS
 from priorflow.pipeline.monitoring.history import Point
 from priorflow.pipeline.monitoring.metrics import BulkHistogram, family, single, stream_metrics
 from priorflow.pipeline.monitoring.watchlist import MAX_SERIES, Watchlist
@@ -61,10 +61,10 @@ class Monitor(Collector):
         with self._lock:
             self._streams.observe(partition, reports)
 
-    def forget(self, partition: int) -> None:
+    def keep_only(self, partitions: Collection[int]) -> None:
         with self._lock:
-            self._streams.forget(partition)
-            self._lags.pop(partition, None)
+            self._streams.keep_only(partitions)
+            self._lags = {}
 
     def processed(self, predictions: int, examples: int, latencies: Floats) -> None:
         with self._lock:

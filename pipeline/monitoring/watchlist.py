@@ -1,10 +1,10 @@
 """Which streams get series and charts of their own, under a fixed budget."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from priorflow.pipeline.engine.stream import RETRAIN_BELOW_TRUST
+from priorflow.pipeline.engine.streams.stream import RETRAIN_BELOW_TRUST
 from priorflow.pipeline.messages.stream_report import StreamReport
 from priorflow.pipeline.monitoring.history import MAX_POINTS, History
 
@@ -70,9 +70,9 @@ class Watchlist:
             self._reviewed = now
             self._review()
 
-    def forget(self, partition: int) -> None:
-        self._entries = {name: entry for name, entry in self._entries.items() if entry.partition != partition}
-        self._watched = {name: entry for name, entry in self._watched.items() if entry.partition != partition}
+    def keep_only(self, partitions: Collection[int]) -> None:
+        self._entries = {name: entry for name, entry in self._entries.items() if entry.partition in partitions}
+        self._watched = {name: entry for name, entry in self._watched.items() if entry.partition in partitions}
         self._room = self._max_series - sum(entry.series for entry in self._watched.values())
 
     def _admit(self, name: str, entry: _Entry) -> bool:

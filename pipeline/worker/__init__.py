@@ -1,1 +1,1 @@
-"""The Faust worker: transport, tables and topics."""
+"""The Faust worker. app.py is the place to start."""

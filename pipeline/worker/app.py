@@ -1,138 +1,180 @@
-"""The Faust app: its two tables, its agent, and a session for each assignment of partitions."""
+"""The Faust app: two agents, two tables, and what is done between batches.
 
-import asyncio
-import gc
-import ssl
+events -> route -> by-stream -> estimate_priors -> predictions, priors, dead letters
+"""
+
+import logging
+import time
+from collections import Counter
 from collections.abc import AsyncIterable
-from typing import Any, cast
+from dataclasses import dataclass
+from typing import Any, cast, override
 
 import faust
-from faust.tables.manager import TableManager
+from confluent_kafka import KafkaException
 from faust.types import TP
 
-from priorflow.pipeline.kafka.cluster import Cluster
-from priorflow.pipeline.worker.context import Context, Job
+from priorflow.pipeline.engine.engine import Engine
+from priorflow.pipeline.engine.shared_setup import Setup
+from priorflow.pipeline.engine.streams.stream import Stream
+from priorflow.pipeline.kafka import driver
+from priorflow.pipeline.kafka.topics import Topics
+from priorflow.pipeline.messages.fields import Fields
+from priorflow.pipeline.monitoring.monitor import Monitor
+from priorflow.pipeline.worker.bundles import decode_records
+from priorflow.pipeline.worker.checkpoints import Checkpoints
+from priorflow.pipeline.worker.lane import Batch, new_batches
 from priorflow.pipeline.worker.outputs import Outputs
-from priorflow.pipeline.worker.session import Fetch, Session
-from priorflow.pipeline.worker.tables import BatchTable
-from priorflow.pipeline.worker.transport import BatchConsumer, BatchProducer, BatchTransport
+from priorflow.pipeline.worker.router import bundles_by_lane
+from priorflow.pipeline.worker.schedule import Schedule
+from priorflow.pipeline.worker.stored import StoredParts
+from priorflow.pipeline.worker.tables import CheckpointedTable, TablesWithoutRecovery
+from priorflow.pipeline.worker.trainer import Trainer
 
-_DRAIN_SECONDS = 8  # within the ten that `docker stop` allows
+log = logging.getLogger("priorflow")
+
+_HANDOVER_SECONDS = 6  # for trainings to end, so that there is time to save within the ten that `docker stop` allows
 
 
-class _Tables(TableManager):
-    async def on_start(self) -> None:
-        await self._update_channels()
-
-    async def on_rebalance(self, *arguments: Any, **options: Any) -> None:
-        """The session reads the changelogs, in batches; Faust's own recovery takes them a record at a time."""
+@dataclass(frozen=True)
+class Job:
+    setup: Setup
+    fields: Fields
+    topics: Topics
+    monitor: Monitor
 
 
 class PriorflowApp(faust.App):
+    consumer: driver.Consumer
+    producer: driver.Producer
+    engine: Engine
+    checkpoints: Checkpoints
+
     def __init__(self, job: Job) -> None:
-        cluster, embedded = job.topics.cluster, job.topics.embedded
+        self.job, self.cluster = job, job.topics.cluster
         super().__init__(
-            cluster.prefix,
-            broker=[f"kafka://{address}" for address in cluster.addresses],
-            broker_credentials=_credentials(cluster),
-            broker_client_id="priorflow",
-            broker_session_timeout=4 if embedded else 10,  # the embedded cluster waits this long at every rebalance
-            broker_heartbeat_interval=1,
-            broker_max_poll_records=None,
-            consumer_max_fetch_size=1 << 20,
-            consumer_metadata_max_age_ms=10_000,  # how soon new partitions are read
-            producer_request_timeout=120,
-            table_standby_replicas=0,
+            self.cluster.prefix,
+            key_serializer="raw",
+            value_serializer="raw",
             topic_allow_declare=False,
             topic_disable_leader=True,
             web_enabled=False,
-            TableManager=_Tables,
-            Table=BatchTable,
+            Table=CheckpointedTable,
+            TableManager=TablesWithoutRecovery,
         )
-        self._job = job
-        self._priors, self._daily = (
-            cast(BatchTable, self.Table(name, changelog_topic=self.topic(changelog, value_serializer="raw")))
-            for name, changelog in (("priors", cluster.priors_changelog), ("daily", cluster.daily_changelog))
-        )
-        self.topics.add(self.topic(cluster.events, cluster.by_stream, value_serializer="raw"))
-        self._fetches = self.channel()
-        self.agent(self._fetches, name="transfer_estimation")(_hand_to_stages)
-        self.on_partitions_assigned.connect(self._begin_session)
-        self.on_partitions_revoked.connect(self._end_session)
-        self.session: Session | None = None
-        self._running: asyncio.Task[None] | None = None
-        self._homes: set[int] = set()
-        self._draining = False
+        self.transport = driver.Transport(self, job.topics)
+        self.outputs = Outputs(self.producer, job.topics, job.monitor)
 
-    def check(self) -> None:
-        """Raise whatever has stopped the session or Faust."""
-        if self._running and self._running.done() and not self._running.cancelled():
-            self._running.result()
-        if self.crashed:
-            raise self.crash_reason or RuntimeError("Faust stopped")
+        # Transfer estimation: each stream's tracker, with its window on recent events.
+        self.priors: CheckpointedTable[Stream] = self._table("priors", self.cluster.priors_changelog)
+        # Each stream's labelled examples by day, and the model that they trained.
+        self.daily: CheckpointedTable[StoredParts] = self._table("daily", self.cluster.daily_changelog)
 
-    async def drain(self) -> None:
-        self._draining = True
-        await self._end_session()
+        self.agent(self._fetches(self.cluster.events), name="route")(self.route)
+        self.agent(self._fetches(self.cluster.by_stream), name="estimate_priors")(self.estimate_priors)
+        self.on_partitions_assigned.connect(cast(Any, self.take_over))
+        self.on_partitions_revoked.connect(cast(Any, self.hand_over))
+        self._start_afresh()
 
-    async def _begin_session(self, app: faust.App, /, *arguments: Any, **signal: Any) -> None:
-        assigned: set[TP] = arguments[0]
-        await self._end_session()
-        self.check()
-        homes = {partition.partition for partition in assigned if partition.topic == self._job.topics.cluster.by_stream}
-        for partition in self._homes - homes:
-            self._job.monitor.forget(partition)
-        self._homes = homes
+    async def route(self, fetches: AsyncIterable[driver.Fetch]) -> None:
+        """Decode the input, and send each stream's events to its own partition of the by-stream topic."""
+        async for fetch in fetches:
+            with fetch as records:
+                self.checkpoints.advance(records)
+                events, refused = decode_records(records, self.job.fields)
+                for lane, bundles in bundles_by_lane(records, events, self.job.topics, refused).items():
+                    await self.producer.send_batch(self.cluster.by_stream, bundles, partition=lane)
+                await self.outputs.send_dead_letters(records, refused)
+
+    async def estimate_priors(self, fetches: AsyncIterable[driver.Fetch]) -> None:
+        """Track the streams' priors, and send their adjusted predictions."""
+        async for fetch in fetches:
+            with fetch as records:
+                self.checkpoints.advance(records)
+                for batch in new_batches(records, self.checkpoints.lanes, self.job.fields):
+                    await self.answer(batch)
+
+    async def answer(self, batch: Batch) -> None:
+        predictions = self.engine.process(batch.events)
+        await self.outputs.send_predictions(batch, predictions)
+        self.trainer.hold(batch, predictions.waiting)
+        self.schedule.worked()
+
+    async def between_batches(self) -> None:
+        """Train, report and checkpoint, as each falls due."""
+        must_catch_up = self.trainer.busy and (self.trainer.full or self.schedule.overdue)
+        for batch in await self.trainer.released(patience=1 if must_catch_up else 0):
+            await self.answer(batch)
+        held_back = self.checkpoints.lanes if must_catch_up else ()
+        await self.consumer.hold_back([TP(self.cluster.by_stream, lane) for lane in held_back])
+        if self.schedule.report_due(len(self.priors)):
+            await self.report()
+        if self.schedule.checkpoint_due(len(self.priors)) and not self.trainer.busy:
+            await self.checkpoint()
+        self.outputs.count_deliveries()
+        self.job.monitor.set_lag(self._lags())
+
+    async def report(self) -> None:
+        for number, lane in self.checkpoints.lanes.items():
+            if names := [name for name in lane.unreported if name in self.priors]:
+                await self.outputs.send_reports(number, self.engine.reports(names))
+            if not self.trainer.busy:  # or held events will change them again
+                lane.unreported.clear()
+        self.schedule.reported()
+
+    async def checkpoint(self) -> None:
+        if self.checkpoints.behind:
+            await self.checkpoints.save()
+        self.schedule.saved()
+
+    async def take_over(self, app: faust.App, assigned: set[TP], **signal: Any) -> None:
+        """Recover the tables. If that fails for a passing cause, the driver offers the partitions again."""
         self.flow_control.resume()
-        if not self._draining:
-            self.session = self._running = None
-            gc.collect()  # or the old session's state would stay beside the new one's
-            outputs = Outputs(cast(BatchProducer, self.producer), self._job.topics, self._job.monitor)
-            context = Context(self._job, cast(BatchConsumer, self.consumer), outputs, self._priors, self._daily)
-            self.session = Session(context, assigned, self._to_agent)
-            self._running = asyncio.create_task(self.session.run())
+        try:
+            self.ready = await self.checkpoints.recover(assigned, self.engine)
+        except KafkaException as failure:
+            driver.raise_if_fatal(failure.args[0])
+            log.warning("waiting for Kafka: %s", failure.args[0].str())
+        if not self.ready:
+            self._start_afresh()
+        self.job.monitor.keep_only(self.checkpoints.lanes)
+        self.job.monitor.set_ready(self.ready)
 
-    async def _end_session(self, *signal: Any, **more: Any) -> None:
+    async def hand_over(self, app: faust.App, revoked: set[TP], **signal: Any) -> None:
         """Save if that can be done soon. If not, the next owner repeats the work from the last checkpoint."""
-        if self.session and self._running and not self._running.done():
-            self.session.finish()
-            if self.session.ready:
-                await asyncio.wait([self._running], timeout=_DRAIN_SECONDS)
-            self._running.cancel()
-            await asyncio.wait([self._running])
+        self.job.monitor.set_ready(False)
+        if self.ready and not self.consumer.evicted:
+            deadline = time.monotonic() + _HANDOVER_SECONDS
+            while self.trainer.busy and (patience := deadline - time.monotonic()) > 0:
+                for batch in await self.trainer.released(patience):
+                    await self.answer(batch)
+            if not self.trainer.busy:
+                await self.report()
+                await self.checkpoint()
+        self._start_afresh()
 
-    def on_rebalance_return(self) -> None:
-        super().on_rebalance_return()
-        self.on_rebalance_end()  # Faust's recovery would have said so
+    @override
+    async def on_first_start(self) -> None:
+        """Faust would make folders, and a worker needs no disk."""
 
-    async def _to_agent(self, fetch: Fetch) -> None:
-        await self._fetches.put(cast(Any, fetch))
+    def _start_afresh(self) -> None:
+        self.ready = False  # whether the tables hold the state of our partitions, and are fit to be saved
+        self.priors.clear()
+        self.daily.clear()
+        self.engine = Engine(self.job.setup, self.priors)
+        self.trainer = Trainer(self.engine, self.job.monitor)
+        self.checkpoints = Checkpoints(self.consumer, self.job.topics, self.priors, self.daily)
+        self.schedule = Schedule()
 
-    def _new_transport(self) -> BatchTransport:
-        return BatchTransport(self.conf.broker_consumer, self, loop=self.loop)
+    def _fetches(self, topic: str) -> Any:
+        return self.topic(topic, value_serializer=driver.AS_IT_IS, acks=False)
 
-    _new_producer_transport = _new_transport
+    def _table(self, name: str, changelog: str) -> Any:
+        return self.Table(name, changelog_topic=self.topic(changelog))
 
-    def _create_directories(self) -> None:
-        """A worker needs no disk."""
-
-
-async def _hand_to_stages(fetches: AsyncIterable[Fetch]) -> None:
-    async for fetch in fetches:
-        fetch.hand_over()
-
-
-def _credentials(cluster: Cluster) -> faust.SASLCredentials | faust.SSLCredentials | None:
-    context = None
-    if cluster.uses_tls:
-        context = ssl.create_default_context(cafile=cluster.tls_ca)
-        if cluster.tls_cert:
-            context.load_cert_chain(cluster.tls_cert, cluster.tls_key)
-    if cluster.uses_sasl:  # without a context of their own, Faust would send these in clear
-        return faust.SASLCredentials(
-            username=cluster.sasl_username,
-            password=cluster.sasl_password,
-            mechanism=cluster.sasl_mechanism,
-            ssl_context=context,
-        )
-    return faust.SSLCredentials(context) if context else None
+    def _lags(self) -> Counter[int]:
+        lags: Counter[int] = Counter()
+        for (topic, number), records in self.consumer.lags.items():
+            size = self.checkpoints.lanes[number].messages_per_record if topic == self.cluster.by_stream else 1
+            lags[number] += round(records * size)
+        return lags

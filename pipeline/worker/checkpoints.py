@@ -1,67 +1,138 @@
-"""Saving and recovering one partition's streams.
+"""Recovering the streams of a worker's partitions, and saving them.
 
 Once the outputs so far are delivered, a checkpoint writes the changed state, then commits, then deletes what it
 replaces. A crash at any point repeats some outputs, unchanged, and loses none.
 """
 
+import asyncio
 import logging
+import time
 from collections import Counter
-from collections.abc import Coroutine
-from typing import Any
+from collections.abc import Collection
 
 from faust.types import TP
 
 from priorflow.pipeline.engine.engine import Engine
-from priorflow.pipeline.worker.context import Context
-from priorflow.pipeline.worker.seen import Seen
-from priorflow.pipeline.worker.stored import Changes, StoredStreams
-from priorflow.pipeline.worker.transport import Commit
+from priorflow.pipeline.engine.streams.stream import Stream
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.kafka.driver import Commit, Consumer
+from priorflow.pipeline.kafka.records import Records, offset_ranges
+from priorflow.pipeline.kafka.topics import Topics, recreated
+from priorflow.pipeline.worker.lane import Lane
+from priorflow.pipeline.worker.stored import Changes, StoredParts, StoredStreams
+from priorflow.pipeline.worker.tables import CheckpointedTable
 
 log = logging.getLogger("priorflow")
 
 
 class Checkpoints:
-    def __init__(self, context: Context, partition: TP, start: Commit, engine: Engine, seen: Seen) -> None:
-        self.committed = start.offset
-        self.unsaved: set[str] = set()
-        self._context, self._engine, self._seen = context, engine, seen
-        self._partition, self._number, self._topic_id = partition, partition.partition, start.topic_id
-        self._stored = StoredStreams(start.epoch + 1)
-        self._stale = Changes()
+    """Lasts for one assignment of partitions."""
 
-    def recover(self) -> Counter[str]:
-        """Take over the streams in the tables. Return how many were reset, by cause."""
-        heads, parts = self._context.priors_table.records(self._number), self._context.daily_table.records(self._number)
+    def __init__(
+        self,
+        consumer: Consumer,
+        topics: Topics,
+        priors: CheckpointedTable[Stream],
+        daily: CheckpointedTable[StoredParts],
+    ) -> None:
+        self.lanes: dict[int, Lane] = {}
+        self._consumer, self._topics, self._priors, self._daily = consumer, topics, priors, daily
+        self._reached: dict[TP, Commit] = {}
+        self._committed: dict[TP, Commit] = {}
+        self._stale: dict[int, Changes] = {}  # what is still to be deleted
+
+    @property
+    def behind(self) -> bool:
+        return self._reached != self._committed
+
+    def advance(self, records: Records) -> None:
+        """The next checkpoint may pass these records."""
+        for number, (first, last) in offset_ranges(records.places).items():
+            partition = TP(records.topic, number)
+            if first < self._reached[partition].offset:
+                raise recreated(records.topic)
+            self._reached[partition] = self._reached[partition]._replace(offset=last + 1)
+
+    async def recover(self, partitions: Collection[TP], engine: Engine) -> bool:
+        """Fill the tables, and start reading. False if the partitions are no longer surely ours."""
+        began, cluster = time.monotonic(), self._topics.cluster
+        commits = await self._consumer.commits(partitions)
+        self._reached = {partition: await self._start_of(partition, commits.get(partition)) for partition in partitions}
+        numbers = sorted(number for topic, number in partitions if topic == cluster.by_stream)
+        # A head is written after its parts, so the parts are read after the heads and are sure to be there.
+        heads = await self._priors.read_changelog(cluster, numbers)
+        parts = await self._daily.read_changelog(cluster, numbers)
         resets: Counter[str] = Counter()
-        for stream, own_parts, seen in self._stored.recover(heads, parts):
-            if reset := self._engine.restore(stream, own_parts):
-                resets[reset] += 1
-            self._seen.recover(stream, seen)
-        if self.committed and not heads:
-            log.warning(
-                "partition %d has been read before but has no saved state; its streams start afresh", self._number
+        for number in numbers:
+            start = self._reached[TP(cluster.by_stream, number)]
+            if start.offset and not heads[number]:
+                log.warning(
+                    "partition %d has been read before but has no saved state; its streams start afresh", number
+                )
+            lane = self.lanes[number] = Lane(StoredStreams(start.epoch + 1, self._daily))
+            resets += await asyncio.to_thread(_restore, lane, engine, heads.pop(number), parts.pop(number))
+            self._reached[TP(cluster.by_stream, number)] = start._replace(epoch=lane.stored.epoch)
+        # Committing an epoch claims it: only the owner can, and the next owner will take a higher one.
+        if not await self._commit():
+            return False
+        await self._consumer.seek_wait({partition: start.offset for partition, start in self._reached.items()})
+        for cause, count in resets.items():
+            log.warning("%d streams were saved by a different set-up: %s", count, cause)
+        seconds = time.monotonic() - began
+        log.info("ready: recovered %d streams of partitions %s in %.2f s", len(self._priors), numbers, seconds)
+        return True
+
+    async def save(self) -> None:
+        """Only between batches, with no event held for a training."""
+        flush = self._priors.app.producer.flush
+        await flush()
+        for number, lane in self.lanes.items():
+            stale = self._stale.setdefault(number, Changes())
+            changes = Changes(stale_heads=stale.stale_heads, stale_parts=stale.stale_parts)
+            for name in filter(self._priors.__contains__, lane.unsaved):
+                lane.stored.save(changes, name, self._priors[name].save(), lane.seen.of(name))
+            lane.unsaved.clear()
+            if changes.parts:
+                await self._daily.write_changelog(number, changes.parts)
+                await flush()
+            await self._priors.write_changelog(number, changes.heads)
+        await flush()
+        # Only the partitions' owner can commit, so success shows that no successor relies on the old records.
+        if await self._commit():
+            for number in self.lanes:
+                stale = self._stale.pop(number)
+                await self._priors.write_changelog(number, dict.fromkeys(stale.stale_heads))
+                await self._daily.write_changelog(number, dict.fromkeys(stale.stale_parts))
+            await flush()
+
+    async def _commit(self) -> bool:
+        if ours := await self._consumer.commit_now(self._reached):
+            self._committed = dict(self._reached)
+        return ours
+
+    async def _start_of(self, partition: TP, commit: Commit | None) -> Commit:
+        first, end = await self._consumer.bounds(partition)
+        topic_id = self._topics.known[partition.topic].id
+        offset, committed_id, epoch = commit or Commit(first)
+        if committed_id not in ("", topic_id):
+            log.warning("%s was recreated; reading partition %d from its beginning", *partition)
+            offset = first
+        elif offset > end:  # new messages would take offsets that count as seen
+            raise PriorflowError(
+                f"{partition.topic} partition {partition.partition} ends at {end}, but was read up to {offset}: "
+                "Kafka has lost records, so start afresh under a new --prefix"
             )
-        return resets
+        elif offset < first:
+            log.error("Kafka deleted %d unread records of %s partition %d", first - offset, *partition)
+        return Commit(max(offset, first), topic_id, epoch)
 
-    def commit_at(self, offset: int) -> Commit:
-        return Commit(offset, self._topic_id, self._stored.epoch)
 
-    def take(self, offset: int) -> Coroutine[Any, Any, None]:
-        """Copy the state now, which must be between batches, and return the work of writing it."""
-        changes = Changes(stale_heads=self._stale.stale_heads, stale_parts=self._stale.stale_parts)
-        for stream in self.unsaved:
-            self._stored.save(changes, stream, self._engine.save(stream), self._seen.of(stream))
-        self.unsaved = set()
-        return self._write(changes, offset)
-
-    async def _write(self, changes: Changes, offset: int) -> None:
-        context = self._context
-        await context.outputs.delivered()
-        await context.daily_table.write(self._number, changes.parts)
-        await context.priors_table.write(self._number, changes.heads)
-        self._stale = Changes(stale_heads=changes.stale_heads, stale_parts=changes.stale_parts)
-        # Only the partition's owner can commit, so success shows that no successor relies on the old records.
-        if await context.consumer.commit_now({self._partition: self.commit_at(offset)}):
-            self.committed, self._stale = offset, Changes()
-            await context.priors_table.write(self._number, dict.fromkeys(changes.stale_heads))
-            await context.daily_table.write(self._number, dict.fromkeys(changes.stale_parts))
+def _restore(lane: Lane, engine: Engine, heads: dict[bytes, bytes], parts: dict[bytes, bytes]) -> Counter[str]:
+    """Return how many streams were reset, by cause."""
+    resets: Counter[str] = Counter()
+    for stream, own_parts, seen in lane.stored.recover(heads, parts):
+        if reset := engine.restore(stream, own_parts):
+            resets[reset] += 1
+        lane.seen.recover(stream, seen)
+        lane.unreported.add(stream)
+    return resets

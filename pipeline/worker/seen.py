@@ -1,9 +1,9 @@
 """Telling new messages from those that a crash has brought round again."""
 
-from collections.abc import Callable, Sequence
-
 import numpy as np
 
+from priorflow.pipeline.kafka.records import offset_ranges
+from priorflow.pipeline.messages.events import Events
 from priorflow.pipeline.worker.bundles import Bundle
 
 
@@ -14,8 +14,7 @@ class Seen:
     input partition are already there.
     """
 
-    def __init__(self, streams_of: Callable[[Sequence[bytes]], list[str]]) -> None:
-        self._streams_of = streams_of
+    def __init__(self) -> None:
         self._since_recovery: dict[str, int] = {}
         self._recovered: dict[str, dict[str, int]] = {}  # by stream: a crash can leave some saved and some not
         self._highest: dict[str, int] = {}  # of both
@@ -27,25 +26,18 @@ class Seen:
     def of(self, stream: str) -> dict[str, int]:
         return _raise_to(dict(self._since_recovery), self._recovered.get(stream, {}))
 
-    def take_new(self, bundle: Bundle) -> tuple[Bundle, set[str]]:
-        """Remember the bundle. Return it without its repeats and, if it may have had any, its streams."""
-        partitions, offsets = bundle.places["partition"], bundle.places["offset"]
-        origins = {
-            partition: f"{bundle.topic_id}/{partition}" for partition in np.bincount(partitions).nonzero()[0].tolist()
-        }
-        reached, seen, repeats = {}, {}, False
-        for partition, origin in origins.items():
-            own = offsets[partitions == partition]
-            reached[origin], repeats = int(own[-1]), repeats or own[0] <= self._highest.get(origin, -1)
-        if repeats:
-            streams = self._streams_of(bundle.messages)
-            seen = {stream: self.of(stream) for stream in set(streams)}
-            places = enumerate(zip(streams, partitions.tolist(), offsets.tolist(), strict=True))
-            new = [row for row, (stream, at, offset) in places if offset > seen[stream].get(origins[at], -1)]
-            bundle = bundle.take(new)
+    def take_new(self, bundle: Bundle, events: Events) -> Events:
+        """Remember the bundle, and return those of its events that their streams have not counted."""
+        origins = {f"{bundle.topic_id}/{at}": own for at, own in offset_ranges(bundle.places).items()}
+        if any(first <= self._highest.get(origin, -1) for origin, (first, _) in origins.items()):
+            seen = {stream: self.of(stream) for stream in events.streams.values}
+            places = zip(events.streams.tolist(), bundle.places[events.rows].tolist(), strict=True)
+            new = [offset > seen[stream].get(f"{bundle.topic_id}/{at}", -1) for stream, (at, offset, _) in places]
+            events = events.where(np.array(new, bool))
+        reached = {origin: last for origin, (_, last) in origins.items()}
         _raise_to(self._since_recovery, reached)
         _raise_to(self._highest, reached)
-        return bundle, set(seen)
+        return events
 
 
 def _raise_to(marks: dict[str, int], others: dict[str, int]) -> dict[str, int]:

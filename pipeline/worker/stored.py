@@ -8,14 +8,14 @@ from a pause can add records but cannot replace its successor's, even under comp
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, MutableMapping
+from compression import zstd
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import cramjam
 import msgspec
 
-from priorflow.pipeline.engine.saving import TRACKING
+from priorflow.pipeline.engine.streams.stream import TRACKING
 from priorflow.pipeline.errors import PriorflowError
 
 STATE_VERSION = 1
@@ -67,7 +67,9 @@ class Changes:
 
 
 @dataclass(slots=True)
-class _Stored:
+class StoredParts:
+    """What the daily changelog holds of one stream, and what is to be deleted once that is saved anew."""
+
     parts: dict[str, tuple[bytes, _Place]] = field(default_factory=dict)
     stale_heads: tuple[bytes, ...] = ()
     stale_parts: tuple[bytes, ...] = ()
@@ -76,17 +78,17 @@ class _Stored:
 class StoredStreams:
     """What one partition's tables hold, so that a checkpoint writes only what has changed."""
 
-    def __init__(self, epoch: int) -> None:
+    def __init__(self, epoch: int, table: MutableMapping[str, StoredParts]) -> None:
         """`recover` raises the epoch, should the tables hold one as high."""
         self.epoch = epoch
         self._serial = 0
-        self._streams: defaultdict[str, _Stored] = defaultdict(_Stored)
+        self._streams = table
 
     def recover(self, heads: Mapping[bytes, bytes], records: Mapping[bytes, bytes]) -> Iterator[Recovered]:
         record_keys = self._index(records)
         for stream, head_keys in self._index(heads).items():
             head = _open_head(stream, heads[max(head_keys, key=head_keys.__getitem__)])
-            stored, unused = _Stored(stale_heads=tuple(head_keys)), set(record_keys[stream])
+            stored, unused = StoredParts(stale_heads=tuple(head_keys)), set(record_keys[stream])
             for part, place in head.parts.items():
                 keys = place.keys(stream, part)
                 if not unused.issuperset(keys):
@@ -94,24 +96,24 @@ class StoredStreams:
                         f"the part {part!r} of stream {stream!r} is missing from the daily changelog; "
                         "restore that topic, or start afresh under a new --prefix"
                     )
-                stored.parts[part] = _unpack(b"".join(records[key] for key in keys)), place
+                stored.parts[part] = zstd.decompress(b"".join(records[key] for key in keys)), place
                 unused.difference_update(keys)
             stored.stale_parts = tuple(unused)
             self._streams[stream] = stored
-            tracking = {TRACKING: _unpack(head.tracking)} if head.tracking else {}
+            tracking = {TRACKING: zstd.decompress(head.tracking)} if head.tracking else {}
             yield Recovered(stream, tracking | {part: data for part, (data, _) in stored.parts.items()}, head.seen)
 
     def save(self, changes: Changes, stream: str, parts: dict[str, bytes], seen: dict[str, int]) -> None:
-        stored = self._streams[stream]
+        stored = self._streams.setdefault(stream, StoredParts())
         self._serial += 1
-        tracking = _pack(parts.pop(TRACKING)) if len(parts[TRACKING]) < RECORD_BYTES else b""
+        tracking = zstd.compress(parts.pop(TRACKING), 1) if len(parts[TRACKING]) < RECORD_BYTES else b""
         for part, (data, place) in list(stored.parts.items()):
             if parts.get(part) != data:
                 changes.stale_parts += place.keys(stream, part)
                 del stored.parts[part]
         for part, data in parts.items():
             if part not in stored.parts:
-                packed = _pack(data)
+                packed = zstd.compress(data, 1)
                 pieces = [packed[start : start + RECORD_BYTES] for start in range(0, len(packed), RECORD_BYTES)]
                 place = _Place(self.epoch, self._serial, len(pieces))
                 changes.parts.update(zip(place.keys(stream, part), pieces, strict=True))
@@ -153,11 +155,3 @@ def _open_head(stream: str, value: bytes) -> _Head:
     if _version_of(value) != STATE_VERSION:
         raise unknown_state(f"the state of stream {stream!r}", value)
     return msgspec.msgpack.decode(value, type=_Head)
-
-
-def _pack(data: bytes) -> bytes:
-    return bytes(cramjam.zstd.compress(data, level=1))
-
-
-def _unpack(packed: bytes) -> bytes:
-    return bytes(cramjam.zstd.decompress(packed))

@@ -1,69 +1,59 @@
-"""A Faust table whose changelog is written and read in batches."""
+"""Faust tables whose changelogs are written at checkpoints and read in bulk.
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, cast
+Faust would write a record at each change, and recover a few thousand a second with an assignor that librdkafka lacks.
+"""
+
+import asyncio
+from collections.abc import Collection, Mapping
+from typing import Any, cast, override
 
 import faust
-from faust.types import TP
+from faust.tables.manager import TableManager
 
-from priorflow.pipeline.worker.records import Fetched, add_record, records_of
-from priorflow.pipeline.worker.transport import BatchProducer
+from priorflow.pipeline.kafka.cluster import Cluster
+from priorflow.pipeline.kafka.driver import Producer
+from priorflow.pipeline.kafka.reader import read_table
 
-KEPT_BYTES = 10_000_000
+
+class CheckpointedTable[Value](faust.Table[str, Value]):
+    """Holds live objects by stream. `stored.py` says how they become the changelog's records."""
+
+    async def write_changelog(self, partition: int, records: Mapping[bytes, bytes | None]) -> None:
+        """None deletes a record."""
+        if records:
+            topic, producer = self.changelog_topic.get_topic_name(), cast(Producer, self.app.producer)
+            await producer.send_batch(topic, list(records.values()), list(records), partition)
+
+    async def read_changelog(self, cluster: Cluster, partitions: Collection[int]) -> dict[int, dict[bytes, bytes]]:
+        """Each partition's live records."""
+
+        def read() -> dict[int, dict[bytes, bytes]]:
+            found: dict[Any, dict[bytes, bytes]] = {partition: {} for partition in partitions}
+            for record in read_table(cluster, self.changelog_topic.get_topic_name(), partitions):
+                if (value := record.value()) is None:
+                    found[record.partition()].pop(record.key() or b"", None)
+                else:
+                    found[record.partition()][record.key() or b""] = value
+            return found
+
+        return await asyncio.to_thread(read)
+
+    @override
+    def on_key_get(self, *change: Any) -> None:
+        """Nothing is written, or counted, until a checkpoint."""
+
+    on_key_set = on_key_del = on_clear = on_key_get  # type: ignore[assignment]
 
 
-class BatchTable(faust.Table[int, dict[bytes, bytes]]):
-    """Holds the live records of this worker's partitions, so that the next assignment need not read them again.
+class TablesWithoutRecovery(TableManager):
+    """The app recovers its tables itself, when it is assigned partitions."""
 
-    They double what the engines hold, so past a fixed size a partition's are given up.
-    """
+    @override
+    async def on_start(self, *arguments: Any) -> None:
+        pass
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        self._read_up_to: dict[int, int] = {}
+    wait_until_tables_registered = on_rebalance = on_start  # type: ignore[assignment]
 
-    def changelog(self, partition: int) -> TP:
-        return TP(self.changelog_topic.get_topic_name(), partition)
-
-    def records(self, partition: int) -> dict[bytes, bytes]:
-        return cast(dict[bytes, bytes], self.data.setdefault(partition, {}))
-
-    def unread_from(self, partition: int) -> int:
-        return self._read_up_to.get(partition, 0)
-
-    def absorb(self, partition: int, fetched: Sequence[Fetched]) -> None:
-        self._apply(partition, {record.key or b"": record.value for record in records_of(fetched)})
-        self._read_up_to[partition] = fetched[-1].offset + 1
-
-    async def write(self, partition: int, changes: Mapping[bytes, bytes | None]) -> None:
-        """Set or, with None, delete records: in Kafka first, and then here."""
-        producer, topic = cast(BatchProducer, self.app.producer), self.changelog(partition).topic
-        batches: list[Any] = []
-        for key, value in changes.items():
-            add_record(batches, key, value)
-        read_up_to = self.unread_from(partition)
-        for batch in batches:
-            if await producer.deliver(topic, {partition: batch}) == [read_up_to]:  # nobody else wrote in between
-                read_up_to += batch.record_count()
-        if changes and partition in self.data:
-            self._apply(partition, changes)
-            self._read_up_to[partition] = read_up_to
-            self.trim(partition)
-
-    def trim(self, partition: int) -> None:
-        """Give up this partition's records if the table is too large."""
-        if sum(sum(map(len, records.values())) for records in self.data.values()) > KEPT_BYTES:
-            self.keep_only(self.data.keys() - {partition})
-
-    def keep_only(self, partitions: Iterable[int]) -> None:
-        for partition in set(self.data) - set(partitions):
-            del self.data[partition]
-            self._read_up_to.pop(partition, None)
-
-    def _apply(self, partition: int, changes: Mapping[bytes, bytes | None]) -> None:
-        held = self.records(partition)
-        for key, value in changes.items():
-            if value is None:
-                held.pop(key, None)
-            else:
-                held[key] = value
+    @override
+    def on_partitions_revoked(self, revoked: object) -> None:
+        pass

@@ -10,17 +10,16 @@ from priorflow.options import PORT, cluster_options, model_options, option, sett
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.kafka.cluster import Cluster
 from priorflow.pipeline.settings import Settings
+from priorflow.producers.choices import Pace
 from priorflow.source_options import pace_options, source_options
 lazy from priorflow.pipeline.engine.model import Model
 lazy from priorflow.pipeline.engine.model_fitting import fit_model
-lazy from priorflow.pipeline.evaluation.scoreboard import AdjustmentScorer
 lazy from priorflow.pipeline.evaluation.terminal import print_table
 lazy from priorflow.pipeline.kafka.clients import embedded_cluster
 lazy from priorflow.pipeline.kafka.local_kafka import free_port, temporary_kafka
 lazy from priorflow.pipeline.kafka.reader import follow
-lazy from priorflow.pipeline.kafka.sender import Sender
-lazy from priorflow.pipeline.messages.wire import decode
-lazy from priorflow.producers.pacing import Pace, replay
+lazy from priorflow.pipeline.kafka.sender import events_sender
+lazy from priorflow.producers.pacing import replay
 lazy from priorflow.producers.source import Source
 lazy from priorflow.progress import counting
 lazy from priorflow.round_trip import RoundTrip
@@ -56,14 +55,14 @@ def demo(
     """
     if model is None and source.holdout:
         _say("Fitting a model on the holdout (the first run also compiles the tracker)")
-        model = fit_model(map(decode, source.holdout()))
+        model = fit_model(source.holdout().decoded[0])
     with contextlib.ExitStack() as stack:
         if not _was_given("broker"):
             broker = stack.enter_context(temporary_kafka() if apache_kafka else embedded_cluster())
             cluster = Cluster(broker, cluster.prefix, partitions=cluster.partitions)
         elif not _was_given("prefix"):  # made-up events must not mix with real ones
             cluster = dataclasses.replace(cluster, prefix=f"priorflow-demo-{secrets.token_hex(3)}")
-        sender = stack.enter_context(Sender(cluster))
+        send_events = stack.enter_context(events_sender(cluster))
         predictions = stack.enter_context(follow(cluster, cluster.predictions, from_start=False))
         _say(f"Starting a worker on Kafka at {cluster.broker}, with the prefix {cluster.prefix}")
         trust = click.get_current_context().params["trust"]
@@ -73,13 +72,12 @@ def demo(
 
         if keep_running and source.total and not (pace.rate or pace.speed):  # slowly enough to watch
             pace = dataclasses.replace(pace, rate=source.total / _WATCHING_SECONDS)
-        scorer = AdjustmentScorer(settings.positive)
-        trip = RoundTrip(sender.send, predictions, worker.handled, scorer)
+        trip = RoundTrip(send_events, predictions, worker.handled, settings.positive)
         with counting(source.total, trip.send) as send:
             replay(source, send, pace, trip.expect)
             trip.finish()
         handled = worker.handled()
-        print_table(scorer.table(f"{source.name}, through Kafka and Faust"))
+        print_table(trip.board.table(f"{source.name}, through Kafka and Faust", highlight=1))
         click.echo(f"{trip.answered:,} predictions, {handled.examples:,} labelled examples.")
         if keep_running:
             click.echo(f"Still running at {worker.address} (Ctrl-C ends it)")

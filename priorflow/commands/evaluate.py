@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 from click.core import ParameterSource
+lazy import numpy as np
 
 from priorflow.options import model_options, option, settings_options
 from priorflow.pipeline.atomic import replacing
@@ -15,12 +16,13 @@ from priorflow.pipeline.settings import Settings
 from priorflow.progress import counting
 from priorflow.source_options import say, source_options
 lazy from priorflow.commands.evaluate_paper import evaluate_paper
+lazy from priorflow.pipeline.arrays import objects
 lazy from priorflow.pipeline.engine.model import Model
 lazy from priorflow.pipeline.evaluation import protocols, report_pages
-lazy from priorflow.pipeline.evaluation.comparison import Comparison, LateLabels, Rows
+lazy from priorflow.pipeline.evaluation.comparison import Comparison
 lazy from priorflow.pipeline.evaluation.report_pages import paper_page
+lazy from priorflow.pipeline.evaluation.rows import LateLabels, Rows
 lazy from priorflow.pipeline.evaluation.terminal import print_page
-lazy from priorflow.pipeline.messages.wire import decode
 lazy from priorflow.pipeline.monitoring.page import Page, self_contained
 lazy from priorflow.producers.source import Source
 
@@ -79,7 +81,8 @@ def evaluate(
 
 
 def _trackers(source: Source, settings: Settings, model: Model | None, kind: str | None, traced: bool) -> Page:
-    model = model or protocols.fit(list(map(decode, source.holdout() if source.holdout else ())), kind)
+    assert source.holdout
+    model = model or protocols.fit(source.holdout().decoded[0], kind)
     comparison = protocols.compare_trackers(settings, model, source.classes, traced)
     _run(comparison, _rows(source), source.total)
     return report_pages.trackers_page(source.name, comparison)
@@ -113,12 +116,18 @@ def _paper(source: Source, settings: Settings) -> Page:
 
 
 def _rows(source: Source) -> Iterable[Rows]:
+    seen = 0
     for chunk in source.chunks():
-        yield Rows(chunk.messages, chunk.truth or [None] * len(chunk.messages), chunk.true_priors, chunk.lines)
+        (events, refused), count = chunk.decoded, len(chunk.messages)
+        lines, seen = np.array(chunk.lines or range(seen + 1, seen + count + 1)), seen + count
+        truth = objects(chunk.truth or [None] * count)[events.rows]
+        priors = None if chunk.true_priors is None else chunk.true_priors[events.rows]
+        by_line = {int(lines[row]): refusal for row, refusal in refused.items()}
+        yield Rows(dataclasses.replace(events, rows=lines[events.rows]), truth, priors, by_line)
 
 
 def _run(comparison: Comparison, stream: Iterable[Rows], total: int | None) -> None:
     with counting(total, lambda messages, keys: None, "Evaluating") as count:
         for rows in stream:
             comparison.add(rows)
-            count(rows.messages, [])
+            count([b""] * len(rows), [])

@@ -1,6 +1,8 @@
 """`priorflow evaluate SOURCE --paper`."""
 
 import itertools
+from collections.abc import Iterator
+from typing import Any
 
 lazy from rich.console import Console
 
@@ -14,7 +16,6 @@ lazy from priorflow.pipeline.evaluation.paper_experiments import (
 )
 lazy from priorflow.pipeline.evaluation.terminal import print_table
 lazy from priorflow.pipeline.learning.clock import day_of
-lazy from priorflow.pipeline.messages.wire import decode
 lazy from priorflow.pipeline.monitoring.page import Table
 lazy from priorflow.producers.source import Source
 
@@ -47,14 +48,12 @@ def evaluate_paper(source: Source, settings: Settings, seed: int = 0) -> PaperRe
 
 def _first_stories(source: Source) -> list[StoryDay]:
     """Each day's first stories. Sources send a day's sample first, and perhaps late labels, so go by the ids."""
-    stories = (
-        (decode(raw), label or "")
-        for chunk in source.chunks()
-        for raw, label in zip(chunk.messages, chunk.truth or (), strict=True)
+    stories: Iterator[tuple[Any, Any]] = (
+        *zip(chunk.messages, chunk.truth or (), strict=True) for chunk in source.chunks()
     )
     days = []
     for number, day in itertools.groupby(stories, lambda story: day_of(story[0].time)):
-        by_id = {int(message.id or 0): (message.text or "", label) for message, label in day}
+        by_id = {message.id: (message.text, label) for message, label in day}
         first = [by_id[story] for story in sorted(by_id)[:STORIES_PER_DAY]]
         days.append(StoryDay(number, [text for text, _ in first], [label for _, label in first]))
     return days

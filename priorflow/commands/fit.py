@@ -11,9 +11,9 @@ from priorflow.options import EXISTING_FILE, NEW_FILE, Command, option, trust_op
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.memory import tune_for_batches
 from priorflow.source_options import file_options, say
-lazy from priorflow.pipeline.engine.model_fitting import BadExample, fit_model
+lazy from priorflow.pipeline.engine.model_fitting import fit_model, point_away_from_labels
 lazy from priorflow.pipeline.learning.classifiers.interface import Classifier, load_sklearn
-lazy from priorflow.producers.examples import point_away_from_labels, read_examples
+lazy from priorflow.producers.examples import read_examples
 lazy from priorflow.producers.source import Source
 
 
@@ -56,22 +56,17 @@ def fit(
     classifier. Examples with features or text give a calibrated classifier.
     """
     tune_for_batches()
-    lines, examples = read_examples(source, say)
-    if not examples:
-        raise PriorflowError(f"{source.name} has no labelled rows; if it has labels, name them with --label-field")
-    if classifier and examples[0].scores is not None:
+    examples = read_examples(source, say)
+    if classifier and examples.layouts[0] is not None:
         raise PriorflowError("the examples carry scores; leave out --classifier, or ignore them with --scores-field ''")
     if load_pipeline:  # one that was fitted on an array learns its columns' names and order from these
-        pipeline = load_pipeline(example=examples[0].input)
-    try:
-        model = fit_model(examples, classifier or "logistic", pipeline)
-    except BadExample as error:
-        raise PriorflowError(f"line {lines[error.position]}: {error.cause}") from None
+        pipeline = load_pipeline(example=examples.inputs[0])
+    model = fit_model(examples, classifier or "logistic", pipeline)
     model.save(out)
 
     if unseen := [model.classes[column] for column in model.calibration.unseen]:
         say(f"Warning: no example is of the classes {unseen}, so they are not tracked; add some and fit again.")
-    if not model.classifier and point_away_from_labels(examples):
+    if not model.classifier and point_away_from_labels(examples, model):
         say(
             "Warning: the scores are worse than chance; check that --classes names them in their order. "
             "One probability is that of the second name."

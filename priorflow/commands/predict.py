@@ -7,11 +7,13 @@ import click
 from priorflow.options import NEW_FILE, model_options, option, settings_options
 from priorflow.pipeline.atomic import replacing
 from priorflow.pipeline.errors import PriorflowError
-from priorflow.pipeline.memory import load_numba_without_blas, tune_for_batches
+from priorflow.pipeline.memory import tune_for_batches
 from priorflow.pipeline.settings import Settings
 from priorflow.source_options import file_options, say
 lazy from priorflow.pipeline.engine.engine import Engine
 lazy from priorflow.pipeline.engine.model import Model
+lazy from priorflow.pipeline.engine.shared_setup import Setup
+lazy from priorflow.pipeline.messages.json_codec import encode_predictions
 lazy from priorflow.producers.source import Source
 
 _MOST_REPEATS_SHOWN = 10
@@ -46,20 +48,20 @@ def predict(source: Source, model: Model | None, out: Path, settings: Settings) 
 
     A line that cannot be used is named and skipped, and the exit status is then 1.
     """
-    load_numba_without_blas()
-    engine = Engine(settings, model)
+    engine = Engine(Setup(settings, model))
     tune_for_batches()
     messages = predictions = rejected = 0
     refusals = _Refusals(source.name)
     with replacing(out) as file:
         for chunk in source.chunks():
-            outcome = engine.process(chunk.messages)
-            file.write(outcome.json_lines)
-            for row, _, detail in outcome.rejected:
-                refusals.add(chunk.lines[row] if chunk.lines else messages + row + 1, detail)
+            events, unread = chunk.decoded
+            answered = engine.process_and_train(events)
+            file.write(b"\n".join([*encode_predictions(answered), b""]))
+            for row, refusal in sorted((unread | answered.refused).items()):
+                refusals.add(chunk.lines[row] if chunk.lines else messages + row + 1, str(refusal))
             messages += len(chunk.messages)
-            predictions += sum(len(answer.rows) for answer in outcome.answers)
-            rejected += len(outcome.rejected)
+            predictions += len(answered)
+            rejected += len(unread) + len(answered.refused)
         refusals.end_run()
         if rejected and not predictions:  # most likely the wrong file or model, so an earlier output stays
             raise PriorflowError(f"{rejected:,} of {messages:,} messages could not be used, and no event is left")

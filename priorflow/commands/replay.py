@@ -12,7 +12,7 @@ from priorflow.pipeline.kafka.cluster import Cluster
 from priorflow.producers.choices import Pace
 from priorflow.progress import Send, counting
 from priorflow.source_options import pace_options, say, source_options
-lazy from priorflow.pipeline.kafka.sender import Sender
+lazy from priorflow.pipeline.kafka.sender import events_sender
 lazy from priorflow.producers import pacing
 lazy from priorflow.producers.looping import looped
 lazy from priorflow.producers.source import Source
@@ -44,7 +44,7 @@ def replay(
     if holdout_out:
         if not source.holdout:
             raise click.UsageError(f"{source.name} has no holdout; only synthetic has")
-        holdout = source.holdout()
+        holdout = source.holdout().encoded
         with _file_writer(holdout_out) as write:
             write(holdout, [])
         say(f"Wrote {len(holdout):,} examples to {holdout_out}.")
@@ -52,7 +52,7 @@ def replay(
             return
     if loop:
         source = looped(source)
-    with _file_writer(out) if out else _kafka_sender(cluster) as send, counting(source.total, send) as counted:
+    with _file_writer(out) if out else events_sender(cluster) as send, counting(source.total, send) as counted:
         sent = pacing.replay(source, counted, pace)
     if str(out) != "-":
         say(f"Wrote {sent:,} messages to {out}." if out else f"Sent {sent:,} messages.")
@@ -67,9 +67,3 @@ def _file_writer(path: Path) -> Iterator[Send]:
             file.flush()
 
         yield write
-
-
-@contextmanager
-def _kafka_sender(cluster: Cluster) -> Iterator[Send]:
-    with Sender(cluster) as sender:
-        yield sender.send

@@ -8,12 +8,12 @@ from priorflow.options import PORT, cluster_options, field_options, model_option
 from priorflow.pipeline.kafka.cluster import Cluster
 from priorflow.pipeline.messages.fields import Fields
 from priorflow.pipeline.settings import Settings
-lazy from priorflow.pipeline.engine.engine import Engine
 lazy from priorflow.pipeline.engine.model import Model
+lazy from priorflow.pipeline.engine.shared_setup import Setup
 lazy from priorflow.pipeline.kafka.topics import Topics
 lazy from priorflow.pipeline.monitoring.monitor import Monitor
 lazy from priorflow.pipeline.monitoring.server import serve
-lazy from priorflow.pipeline.worker.context import Job
+lazy from priorflow.pipeline.worker.app import Job
 lazy from priorflow.pipeline.worker.lifecycle import run
 
 
@@ -32,13 +32,13 @@ def worker(
     log = logging.getLogger("priorflow")
     log.setLevel(logging.INFO)
 
-    Engine(settings, model, fields)  # refuses bad settings before any topic is made
+    setup = Setup(settings, model, fields.classes)  # refuses bad settings before any topic is made
     monitor = Monitor()
     server = serve(monitor, http_host, http_port)
     try:
         topics = Topics(cluster)
         topics.ensure_all()
         log.info("reading %s; charts at http://%s:%d/", cluster.events, http_host, server.port)
-        run(Job(settings, model, fields, topics, monitor))
+        run(Job(setup, fields, topics, monitor))
     finally:
         server.close()

@@ -2,6 +2,7 @@
 
 import hashlib
 import http.client
+import urllib.error
 import urllib.request
 from collections.abc import Callable
 from pathlib import Path
@@ -25,6 +26,8 @@ def cached_download(url: str, sha256: str, say: Callable[[str], None]) -> Path:
         with urllib.request.urlopen(url, timeout=_TIMEOUT) as response:
             content = response.read(MAX_DOWNLOAD_BYTES)
     except (OSError, http.client.HTTPException) as error:
+        if isinstance(error, urllib.error.HTTPError):
+            error.close()
         raise PriorflowError(f"cannot download {url} ({error}); {remedy}") from None
     if (found := hashlib.sha256(content).hexdigest()) != sha256:
         raise PriorflowError(f"the download of {url} has the SHA-256 {found}, not {sha256}; {remedy}")

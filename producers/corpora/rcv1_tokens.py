@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from priorflow.pipeline.arrays import Floats, Ints
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.limits import MAX_MESSAGE_BYTES
-from priorflow.pipeline.messages.wire import unix_seconds
+from priorflow.pipeline.messages.spelling import unix_seconds
 from priorflow.producers.choices import DAY, Sampling
 from priorflow.producers.files.opening import Lines, read_blocks, split_lines
 from priorflow.producers.source import Source

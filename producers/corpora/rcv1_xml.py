@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.limits import MAX_MESSAGE_BYTES
-from priorflow.pipeline.messages.wire import unix_seconds
+from priorflow.pipeline.messages.spelling import unix_seconds
 from priorflow.producers.choices import Sampling
 from priorflow.producers.source import Source
 from priorflow.producers.stories import Story, daily_source

@@ -9,7 +9,8 @@ from typing import Any
 import msgspec
 
 from priorflow.pipeline.errors import PriorflowError
-from priorflow.pipeline.messages.wire import BadMessage, class_name
+from priorflow.pipeline.messages.refusals import BadMessage
+from priorflow.pipeline.messages.spelling import class_name
 
 Column = Sequence[Any]
 

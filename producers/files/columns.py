@@ -13,7 +13,7 @@ from typing import Any
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.limits import MAX_CLASSES
 from priorflow.pipeline.messages.fields import Fields
-from priorflow.pipeline.messages.wire import class_names
+from priorflow.pipeline.messages.spelling import class_names
 from priorflow.producers.files import cells, times
 from priorflow.producers.files.cells import Column
 from priorflow.producers.files.reading import USUAL_LABELS, Reading

@@ -4,15 +4,17 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.limits import MAX_MESSAGE_BYTES
-from priorflow.pipeline.messages.wire import too_large
+from priorflow.pipeline.messages.json_codec import encode
+from priorflow.pipeline.messages.refusals import too_large
+from priorflow.pipeline.messages.wire import WireMessage
 from priorflow.producers.files import json_lines
 from priorflow.producers.files.opening import as_utf8, is_pipe, name_of, read_blocks, split_lines
 from priorflow.producers.files.reading import Reading, Table
 from priorflow.producers.source import Chunk, Source
-from priorflow.producers.wire import Outgoing, encode_all, with_label
 lazy from priorflow.producers.files.delimited import delimited_table
 lazy from priorflow.producers.files.parquet import parquet_table
 lazy from priorflow.producers.files.table_messages import table_messages
@@ -79,23 +81,19 @@ def _table_chunks(table: Table, reading: Reading) -> Iterator[Chunk]:
     return _labelled(batches, use, reading)
 
 
-def _labelled(batches: Iterable[tuple[Sequence[int], list[Outgoing]]], use: str, reading: Reading) -> Iterator[Chunk]:
+def _labelled(
+    batches: Iterable[tuple[Sequence[int], list[WireMessage]]], use: str, reading: Reading
+) -> Iterator[Chunk]:
     for lines, messages in batches:
-        if not messages:
-            continue
-        truth = [message.label for message in messages]
-        if use != "teach":
-            for message in messages:
-                message.label = None
-        encoded = encode_all(messages)
-        if use != "after" and max(map(len, encoded)) <= MAX_MESSAGE_BYTES:
-            yield Chunk(encoded, truth, lines=lines)
-            continue
-        rows = []
-        for event, label, line in zip(encoded, truth, lines, strict=True):
-            sent = [event, with_label(event, label)] if use == "after" and label is not None else [event]
-            if len(sent[-1]) > MAX_MESSAGE_BYTES:  # column names and escapes add to a line's size
-                reading.refuse(line, str(too_large(len(sent[-1]))))
-            else:
-                rows += [(raw, label, line) for raw in sent]
-        yield Chunk([row[0] for row in rows], [row[1] for row in rows], lines=[row[2] for row in rows])
+        rows: list[tuple[WireMessage, Any, int]] = []
+        for line, message in zip(lines, messages, strict=True):
+            # A row's column names and escapes add to its size. Scores alone cannot come near the limit.
+            if message.scores is None and (size := len(encode(message))) > MAX_MESSAGE_BYTES:
+                reading.refuse(line, str(too_large(size)))
+                continue
+            if use != "teach" and message.label is not None:
+                rows.append((message.with_label(None), message.label, line))
+            if use != "hide" or message.label is None:
+                rows.append((message, message.label, line))
+        if rows:
+            yield Chunk([row[0] for row in rows], [row[1] for row in rows], lines=[row[2] for row in rows])

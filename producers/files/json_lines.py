@@ -7,25 +7,26 @@ from typing import Any
 
 import msgspec
 
-from priorflow.pipeline.messages.field_parser import parser
+from priorflow.pipeline.messages.checking import events_of
 from priorflow.pipeline.messages.fields import Fields
-from priorflow.pipeline.messages.wire import BadMessage, WireMessage, class_name, decoder
+from priorflow.pipeline.messages.json_codec import parse_messages, parse_object
+from priorflow.pipeline.messages.layouts import named_scores
+from priorflow.pipeline.messages.refusals import BadMessage, Refusals
+from priorflow.pipeline.messages.wire import WireMessage
 from priorflow.producers.files.opening import Lines
 from priorflow.producers.files.reading import BATCH_CELLS, USUAL_LABELS, Reading, Rows, Table, check_width
 from priorflow.producers.source import Chunk
-from priorflow.producers.wire import Outgoing
 
 _UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _NAN_HINT = "; write null for NaN"
 _SAMPLE_LINES = 100
-_parse_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 def sample_objects(lines: Sequence[bytes]) -> list[dict[str, Any]]:
     objects = []
     for line in itertools.islice(filter(None, lines), _SAMPLE_LINES):
         with contextlib.suppress(*_UNREADABLE):
-            objects.append(_parse_object(line))
+            objects.append(parse_object(line))
     return objects
 
 
@@ -69,28 +70,26 @@ def is_wire_format(fields: Fields) -> bool:
     return not fields.classes and fields.paths == Fields().paths
 
 
-def parsed(blocks: Iterable[Lines], reading: Reading) -> Iterator[tuple[list[int], list[Outgoing]]]:
+def parsed(blocks: Iterable[Lines], reading: Reading) -> Iterator[tuple[list[int], list[WireMessage]]]:
     """Yield line numbers and messages. Without --classes, unnamed scores stay so, for the model to name."""
-    decode = decoder(reading.fields)
-    parse = decode if reading.fields.classes else parser(reading.fields, WireMessage)
+    classes = reading.fields.classes
     for chunk in raw_chunks(blocks):
-        numbers, messages = [], []
-        for number, line in zip(chunk.lines or (), chunk.messages, strict=True):
+        refused: Refusals = {}
+        parsed = parse_messages(chunk.encoded, reading.fields, refused)
+        events, _ = events_of(parsed, refused, reading.fields)
+        lines, numbers, messages = chunk.lines or (), [], []
+        for row, label in zip(events.rows.tolist(), events.labels.tolist(), strict=True):
+            message = WireMessage.with_label(parsed[row], label)
             try:
-                try:
-                    found = parse(line)
-                except _UNREADABLE:
-                    found = decode(line)  # raises, with the cause in the engine's words
-                message = Outgoing(*msgspec.structs.astuple(found))
-                if message.label is not None:
-                    message.label = class_name(message.label)
-                if message.scores is None and message.features is None and message.text is None:
-                    decode(line)  # likewise
+                if classes and message.scores is not None:
+                    message.scores = named_scores(message.scores, classes)
             except BadMessage as error:
-                reading.refuse(number, str(error))
+                refused[row] = error
                 continue
-            numbers.append(number)
+            numbers.append(lines[row])
             messages.append(message)
+        for row in sorted(refused):
+            reading.refuse(lines[row], str(refused[row]))
         yield numbers, messages
 
 
@@ -102,9 +101,9 @@ def flat_table(sample: list[dict[str, Any]], blocks: Iterable[Lines], name: str,
     def batches() -> Iterator[Rows]:
         for chunk in raw_chunks(blocks):
             numbers, rows = [], []
-            for number, line in zip(chunk.lines or (), chunk.messages, strict=True):
+            for number, line in zip(chunk.lines or (), chunk.encoded, strict=True):
                 try:
-                    row = _parse_object(line)
+                    row = parse_object(line)
                 except _UNREADABLE as error:
                     reading.refuse(number, f"it is not a JSON object ({error}){_NAN_HINT * (b'NaN' in line)}")
                     continue

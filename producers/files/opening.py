@@ -12,7 +12,7 @@ from xopen import xopen
 
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.limits import MAX_MESSAGE_BYTES
-from priorflow.pipeline.messages.wire import too_large
+from priorflow.pipeline.messages.refusals import too_large
 
 BLOCK_BYTES = 1 << 19
 MAX_EXPANSION = 500  # real data seldom compresses beyond 50 to 1

@@ -9,14 +9,15 @@ from typing import Any
 
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.limits import MAX_NAME_LENGTH
-from priorflow.pipeline.messages.row_types import row_type
+from priorflow.pipeline.messages.layouts import named_scores
+from priorflow.pipeline.messages.refusals import BadMessage
+from priorflow.pipeline.messages.wire import WireMessage
 from priorflow.producers.files import cells, times
 from priorflow.producers.files.cells import Ambiguous, Column
 from priorflow.producers.files.columns import Columns
 from priorflow.producers.files.reading import BATCH_CELLS, Reading, Rows, Table, check_width
-from priorflow.producers.wire import Outgoing
 
-Batch = tuple[Sequence[int], list[Outgoing]]  # lines, and their messages
+Batch = tuple[Sequence[int], list[WireMessage]]  # lines, and their messages
 
 # The first rows, from which columns, the decimal mark and the order of dates are chosen.
 _SAMPLE_CELLS = 4 * BATCH_CELLS
@@ -124,7 +125,7 @@ class _Converter:
             scores = numbers(roles.scores)
             ids = part(roles.id, lambda column: cells.identifiers(column) if as_text else column)
             messages = map(
-                Outgoing,
+                WireMessage,
                 ids if roles.id else range(first, self._rows_read + 1),
                 part(roles.stream, lambda column: cells.each_distinct(_stream, list(map(_text, column)))),
                 part(roles.time, self._times),
@@ -138,7 +139,7 @@ class _Converter:
             lines = (line for line, row in zip(batch.lines, batch.cells, strict=True) if error.cell in row)
             raise PriorflowError(f"{self._table.file}, line {next(lines, batch.lines[0])}: {error}") from None
 
-    def _without_bad_scores(self, batch: Rows, messages: list[Outgoing], scores: list[Column]) -> Batch:
+    def _without_bad_scores(self, batch: Rows, messages: list[WireMessage], scores: list[Column]) -> Batch:
         """The engine would refuse these too, but could not name their cells."""
         odd = {row: c for c, column in zip(self._roles.scores, scores, strict=True) for row in _not_numbers(column)}
         if not odd:
@@ -206,12 +207,18 @@ class _Converter:
         return [self._named_scores(cells.unpacked(cell)) for cell in columns[0]]
 
     def _named_scores(self, scores: Any) -> Any:
-        listed = [1 - scores, scores] if isinstance(scores, int | float) else scores
-        fits = isinstance(listed, list) and len(listed) == len(self._classes)
-        return dict(zip(self._classes, listed, strict=True)) if fits else scores
+        with contextlib.suppress(BadMessage):  # the engine refuses what does not fit
+            return (
+                named_scores(scores, self._classes)
+                if self._classes and isinstance(scores, int | float | list)
+                else scores
+            )
+        return scores
 
     def _features(self, columns: list[Column]) -> Iterable[Any]:
-        return map(cells.unpacked, columns[0]) if self._packed else _maps(self._feature_names, columns)
+        return (
+            map(cells.unpacked, columns[0]) if self._packed else _maps(self._feature_names, list(map(_finite, columns)))
+        )
 
 
 def _not_numbers(column: Column) -> list[int]:
@@ -226,11 +233,14 @@ def _not_numbers(column: Column) -> list[int]:
     ]
 
 
+def _finite(column: Column) -> Column:
+    """NaN and infinity are empty cells, as they would be in JSON."""
+    return [None if type(cell) is float and not math.isfinite(cell) else cell for cell in column]
+
+
 def _maps(names: Sequence[str] | None, columns: list[Column]) -> Iterable[Any]:
-    if row := row_type(tuple(names or ()), Any):
-        return map(row, *columns)
     rows = zip(*columns, strict=True)
-    return rows if names is None else map(dict, map(zip, itertools.repeat(names), rows))
+    return map(list, rows) if names is None else map(dict, map(zip, itertools.repeat(names), rows))
 
 
 def _text(cell: Any) -> str:

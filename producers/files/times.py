@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 lazy from dateutil import parser
 
-from priorflow.pipeline.messages.wire import BadMessage, unix_seconds
+from priorflow.pipeline.messages.refusals import BadMessage
+from priorflow.pipeline.messages.spelling import unix_seconds
 from priorflow.producers.choices import DAY
 from priorflow.producers.files.cells import MISSING, Ambiguous, all_match
 

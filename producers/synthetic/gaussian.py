@@ -14,10 +14,10 @@ import numpy as np
 
 from priorflow.pipeline.arrays import Floats, Ints
 from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.messages.wire import WireMessage
 from priorflow.producers.choices import DAY, FIRST_MIDNIGHT, Traffic
 from priorflow.producers.source import Chunk, Source
 from priorflow.producers.synthetic.drifts import Drift
-from priorflow.producers.wire import Outgoing, encode_all, with_label
 
 _CELLS_PER_CHUNK = 16_384
 _MOST_CELLS = 10_000_000  # streams times classes: one step of all streams is drawn at once
@@ -59,24 +59,26 @@ def _events(traffic: Traffic) -> Iterator[Chunk]:
             numbers = first + start + np.arange(len(priors))
             labels = (priors.cumsum(axis=1)[:, :-1] < rng.random((len(priors), 1))).sum(axis=1)
             messages = map(
-                Outgoing,
+                WireMessage,
                 [f"e{number}" for number in (numbers + 1).tolist()],
                 map(gates.__getitem__, (numbers % streams).tolist()),
                 (FIRST_MIDNIGHT + numbers // streams * (DAY / traffic.period)).round(3).tolist(),
                 itertools.repeat(None),
                 *_scores_and_features(labels, traffic, rng),
             )
-            yield Chunk(encode_all(messages), names[labels].tolist(), priors)
+            yield Chunk(list(messages), names[labels].tolist(), priors)
 
 
-def _holdout(traffic: Traffic) -> list[bytes]:
+def _holdout(traffic: Traffic) -> Chunk:
     size = traffic.holdout_size or max(5_000, 50 * len(traffic.classes))
     rng = np.random.default_rng([traffic.seed, 1])
     labels = rng.permutation(size) % len(traffic.classes)
     inputs = zip(labels.tolist(), *_scores_and_features(labels, traffic, rng), strict=False)
-    return encode_all(
-        Outgoing(f"h{number}", label=traffic.classes[label], scores=scores, features=features)
-        for number, (label, scores, features) in enumerate(inputs, 1)
+    return Chunk(
+        [
+            WireMessage(f"h{number}", label=traffic.classes[label], scores=scores, features=features)
+            for number, (label, scores, features) in enumerate(inputs, 1)
+        ]
     )
 
 
@@ -93,7 +95,7 @@ def _scores_and_features(labels: Ints, traffic: Traffic, rng: np.random.Generato
 
 def _with_late_labels(chunks: Iterator[Chunk], traffic: Traffic) -> Iterator[Chunk]:
     """Repeat evenly spaced events with their labels, each after its delay or else at the end."""
-    waiting: list[tuple[float, bytes, Any, Floats]] = []  # (position, message, truth, true prior)
+    waiting: list[tuple[float, WireMessage, Any, Floats]] = []  # (position, message, truth, true prior)
     sent = 0
     for chunk in chunks:
         numbers = sent + np.arange(len(chunk.messages))
@@ -104,7 +106,7 @@ def _with_late_labels(chunks: Iterator[Chunk], traffic: Traffic) -> Iterator[Chu
         steps = numbers // traffic.streams
         chosen = np.floor((steps + 1) * traffic.late_labels) > np.floor(steps * traffic.late_labels)
         waiting += [
-            (number + traffic.label_delay * traffic.streams + 0.5, with_label(event, label), label, prior.copy())
+            (number + traffic.label_delay * traffic.streams + 0.5, event.with_label(label), label, prior.copy())
             for number, event, label, prior in itertools.compress(rows, chosen)
         ]
         due = len(waiting) if sent == traffic.events else bisect.bisect(waiting, sent, key=_position)

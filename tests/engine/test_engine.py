@@ -6,11 +6,10 @@ import pytest
 
 from priorflow.pipeline.engine.engine import Engine
 from priorflow.pipeline.engine.model import Model
-from priorflow.pipeline.engine.model_fitting import fit_model
+from priorflow.pipeline.engine.shared_setup import Setup
 from priorflow.pipeline.errors import PriorflowError
-from priorflow.pipeline.messages.wire import decode
 from priorflow.pipeline.settings import TRACKERS, Settings
-from tests.made_up import CLASSES, calibration, lines, predictions, scored, stories
+from tests.made_up import CLASSES, answered, calibration, decode, fitted, lines, predictions, scored, stories
 
 BAD = {
     b"{not json": "json",
@@ -51,13 +50,17 @@ def mixed_streams():
 @pytest.mark.parametrize("with_model", [True, False])
 def test_batch_sizes_and_restarts_change_nothing(model, tracker, with_model):
     settings, model, raw = Settings(tracker=tracker, labels_per_day=20), model if with_model else None, mixed_streams()
-    whole = Engine(settings, model)
-    expected = whole.process(raw).predictions
-    rng, engine, got, start = random.Random(tracker), Engine(settings, model), [], 0
+    whole = Engine(Setup(settings, model))
+    expected = answered(whole, raw).predictions
+    rng, engine, got, start = random.Random(tracker), Engine(Setup(settings, model)), [], 0
     while start < len(raw):
         end = start + rng.choice([1, 2, 7, 60, 300])
-        got += engine.process(raw[start:end]).predictions
-        saved, engine, start = {name: engine.save(name) for name in engine.streams}, Engine(settings, model), end
+        got += answered(engine, raw[start:end]).predictions
+        saved, engine, start = (
+            {name: engine.streams[name].save() for name in engine.streams},
+            Engine(Setup(settings, model)),
+            end,
+        )
         assert [engine.restore(name, parts) for name, parts in saved.items()] == [None] * len(saved)
     assert got == expected
     assert engine.reports() == whole.reports()
@@ -82,22 +85,21 @@ def test_online_em_follows_the_papers_equation_4():
 
 def test_bad_messages_harm_neither_their_batch_nor_the_state(model):
     good = lines(scored(60))
-    clean, dirty = Engine(Settings(), model), Engine(Settings(), model)
-    outcome = dirty.process([*good[:30], *BAD, *good[30:]])
-    assert outcome.predictions == clean.process(good).predictions
+    clean, dirty = Engine(Setup(Settings(), model)), Engine(Setup(Settings(), model))
+    outcome = answered(dirty, [*good[:30], *BAD, *good[30:]])
+    assert outcome.predictions == answered(clean, good).predictions
     assert [(item.row, item.reason) for item in outcome.rejected] == list(enumerate(BAD.values(), 30))
-    assert {name: dirty.save(name) for name in dirty.streams} == {"s0": clean.save("s0")}
+    assert {name: dirty.streams[name].save() for name in dirty.streams} == {"s0": clean.streams["s0"].save()}
 
 
 def test_a_message_fares_the_same_alone_as_beside_an_odd_one(model):
-    """Alone, a usual message takes the decoder's shortcut."""
     rng, raw = random.Random(2), lines(scored(1500, streams=2, labelled=0.2))
     pieces = [b'""', b"null", b"-", b"000", b" ", b'"label":"",', b'"text":"a",', b'"x":1,', b"n" * 1100, b"e9"]
     for row, line in enumerate(raw):
         at = rng.choice([rng.randrange(len(line)), 1, line.index(b'"time": ') + 8, line.index(b'"stream": ') + 10])
         raw[row] = line[:at] + rng.choice(pieces) + line[at + rng.choice([0, 4, 10]) :]
-    alone, together = Engine(Settings(), model), Engine(Settings(), model).process([b"odd", *raw])
-    outcomes = [alone.process([line]) for line in raw]
+    alone, together = Engine(Setup(Settings(), model)), answered(Engine(Setup(Settings(), model)), [b"odd", *raw])
+    outcomes = [answered(alone, [line]) for line in raw]
     assert [line for outcome in outcomes for line in outcome.predictions] == together.predictions
     assert [item.detail for outcome in outcomes for item in outcome.rejected] == [
         item.detail for item in together.rejected[1:]
@@ -107,8 +109,8 @@ def test_a_message_fares_the_same_alone_as_beside_an_odd_one(model):
 
 def test_a_class_that_the_holdout_lacks_is_named_and_not_tracked():
     holdout = scored(600, labelled=1, prior=(0.5, 0.5, 0))
-    engine = Engine(Settings(), fit_model(map(decode, lines(holdout))))
-    engine.process(lines(scored(2000, prior=(0.1, 0.1, 0.8))))
+    engine = Engine(Setup(Settings(), fitted(holdout)))
+    answered(engine, lines(scored(2000, prior=(0.1, 0.1, 0.8))))
     (report,) = engine.reports()
     assert "no example of ['bus']" in report.notice
     assert report.prior["bus"] <= 1.01 * report.training_prior["bus"]
@@ -120,14 +122,16 @@ def test_fuzzed_messages_that_are_refused_leave_no_trace(model):
     for row in rng.sample(range(len(raw)), 1200):
         at = rng.randrange(len(raw[row]))
         raw[row] = raw[row][:at] + rng.choice(pieces) + raw[row][at + rng.randint(0, 4) :]
-    dirty, clean = (Engine(Settings(labels_per_day=10), model) for _ in range(2))
-    outcome = dirty.process(raw)
+    dirty, clean = (Engine(Setup(Settings(labels_per_day=10), model)) for _ in range(2))
+    outcome = answered(dirty, raw)
     refused = {item.row for item in outcome.rejected}
     accepted = [line for row, line in enumerate(raw) if row not in refused]
     assert len(refused) > 500
     assert len(outcome.predictions) == sum(decode(line).label is None for line in accepted)
-    assert outcome.predictions == clean.process(accepted).predictions
-    assert {name: dirty.save(name) for name in dirty.streams} == {name: clean.save(name) for name in clean.streams}
+    assert outcome.predictions == answered(clean, accepted).predictions
+    assert {name: dirty.streams[name].save() for name in dirty.streams} == {
+        name: clean.streams[name].save() for name in clean.streams
+    }
 
 
 def test_rounded_reordered_and_top_k_scores_are_ordinary(model):
@@ -152,9 +156,11 @@ def test_class_names_that_need_escaping_stay_text():
 
 def test_the_order_in_which_classes_were_named_never_flips_one_probability():
     holdout = [{"scores": {"1": p, "0": 1 - p}, "label": int(p > 0.5)} for p in np.linspace(0.01, 0.99, 50).tolist()]
-    for model in (Model.from_training_prior({"1": 1, "0": 9}), fit_model(map(decode, lines(holdout)))):
+    for model in (Model.from_training_prior({"1": 1, "0": 9}), fitted(holdout)):
         assert predictions([{"scores": 0.03}], model)[0]["label"] == "0"
-    outcome = Engine(Settings(), Model.from_training_prior({"fraud": 1, "ok": 9})).process([b'{"scores": 0.03}'])
+    outcome = answered(
+        Engine(Setup(Settings(), Model.from_training_prior({"fraud": 1, "ok": 9}))), [b'{"scores": 0.03}']
+    )
     assert "with --classes" in outcome.rejected[0].detail
 
 
@@ -177,7 +183,7 @@ def test_an_event_before_any_model_gets_a_null_label_and_a_reason():
 
 
 def test_a_given_classifier_stays_unless_a_learner_is_named():
-    classifier = fit_model(map(decode, lines(stories(5))))
+    classifier = fitted(stories(5))
     assert {row["model"] for row in predictions(stories(2), classifier, labels_per_day=20)} == {classifier.name}
     early, *_, late = predictions([stories(1)[-1], *stories(2)], classifier, labels_per_day=20, learner="tix")
     assert early["model"] == classifier.name != late["model"]
@@ -185,15 +191,15 @@ def test_a_given_classifier_stays_unless_a_learner_is_named():
 
 def test_a_wrong_feature_count_is_refused():
     examples = [{"features": [n % 2 + n / 100, 1], "label": n % 2} for n in range(40)]
-    outcome = Engine(Settings(), fit_model(map(decode, lines(examples)))).process(
-        lines([{"features": [1]}, {"features": [1, 1]}])
-    )
+    outcome = answered(Engine(Setup(Settings(), fitted(examples))), lines([{"features": [1]}, {"features": [1, 1]}]))
     assert ([item.reason for item in outcome.rejected], list(outcome.rows)) == (["input"], [1])
 
 
 def test_streams_past_the_limit_are_refused_and_the_others_go_on(model, monkeypatch):
     monkeypatch.setattr("priorflow.pipeline.engine.engine.MAX_STREAMS", 2)
-    outcome = Engine(Settings(), model).process(lines({"stream": name, "scores": [1, 0, 0]} for name in "abcab"))
+    outcome = answered(
+        Engine(Setup(Settings(), model)), lines({"stream": name, "scores": [1, 0, 0]} for name in "abcab")
+    )
     assert ([(item.row, item.reason) for item in outcome.rejected], list(outcome.rows)) == (
         [(2, "limit")],
         [0, 1, 3, 4],
@@ -209,9 +215,12 @@ def test_streams_past_the_limit_are_refused_and_the_others_go_on(model, monkeypa
     ],
 )
 def test_a_restart_with_another_set_up_keeps_the_prior_where_it_can(model, settings, classes, says, truck_prior):
-    before, after = Engine(Settings(), model), Engine(settings, Model.from_training_prior(dict.fromkeys(classes, 1)))
-    before.process(lines(scored(3000)))
-    assert says in after.restore("s0", before.save("s0"))
+    before, after = (
+        Engine(Setup(Settings(), model)),
+        Engine(Setup(settings, Model.from_training_prior(dict.fromkeys(classes, 1)))),
+    )
+    answered(before, lines(scored(3000)))
+    assert says in after.restore("s0", before.streams["s0"].save())
     (report,) = after.reports()
     assert report.events == 3000
     assert report.prior.get("truck") == (truck_prior and pytest.approx(truck_prior, abs=0.08))
@@ -219,11 +228,11 @@ def test_a_restart_with_another_set_up_keeps_the_prior_where_it_can(model, setti
 
 def test_examples_outlast_a_spell_with_a_given_classifier():
     settings, messages = Settings(labels_per_day=20), lines(stories(3))
-    first, spell, last = Engine(settings), Engine(settings, fit_model(map(decode, messages))), Engine(settings)
-    first.process(messages)
-    spell.restore("wire", first.save("wire"))
-    last.restore("wire", spell.save("wire"))
-    assert json.loads(last.process(messages[-1:]).predictions[0])["model"] == first.reports()[0].model
+    first, spell, last = Engine(Setup(settings)), Engine(Setup(settings, fitted(messages))), Engine(Setup(settings))
+    answered(first, messages)
+    spell.restore("wire", first.streams["wire"].save())
+    last.restore("wire", spell.streams["wire"].save())
+    assert json.loads(answered(last, messages[-1:]).predictions[0])["model"] == first.reports()[0].model
 
 
 def test_the_report_counts_labels_and_the_last_finished_days_f1():
@@ -232,8 +241,8 @@ def test_the_report_counts_labels_and_the_last_finished_days_f1():
     messages = [{"time": day, "scores": p, "label": label} for label, p in labelled] + [
         {"time": 2 * day, "scores": 0.5}
     ]
-    engine = Engine(Settings(tracker="none"), Model.from_training_prior({"0": 1, "1": 1}))
-    engine.process(lines(messages))
+    engine = Engine(Setup(Settings(tracker="none"), Model.from_training_prior({"0": 1, "1": 1})))
+    answered(engine, lines(messages))
     (report,) = engine.reports()
     assert (report.events, report.labels, report.unadjusted_correct, report.labels_today) == (1, 4, 3, 0)
     assert report.daily_f1 == pytest.approx((2 / 3 + 4 / 5) / 2)

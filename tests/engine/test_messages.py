@@ -6,8 +6,10 @@ import sys
 import pytest
 
 from priorflow.pipeline.messages.fields import Fields
-from priorflow.pipeline.messages.wire import BadMessage, decode, decoder, stream_reader
-from tests.made_up import lines, scored
+from priorflow.pipeline.messages.json_codec import decode_events
+from priorflow.pipeline.messages.msgpack_codec import pack_events, unpack_events
+from priorflow.pipeline.messages.refusals import BadMessage
+from tests.made_up import decode, lines, scored, stories
 
 
 def message(**fields):
@@ -61,17 +63,16 @@ def test_scores_of_any_shape_are_found_under_the_users_names(scores, path):
         document = {step: document}
     fields = Fields(scores_field=path, id_field="tx", stream_field="shop", label_field="", classes=("ok", "fraud"))
     raw = json.dumps(document | {"tx": 5, "shop": "a", "label": "the service's own guess", "id": []}).encode()
-    found = decoder(fields)(raw)
+    found = decode(raw, fields)
     assert (found.id, found.stream, found.label, found.scores) == (5, "a", None, {"ok": 0.75, "fraud": 0.25})
-    assert stream_reader(fields)([raw]) == ["a"]
 
 
 def test_brackets_inside_text_are_not_nesting():
     assert message(text='[{\\"' * 500).text == '[{\\"' * 500
 
 
-def test_the_router_and_the_decoder_agree_on_the_stream_of_any_damaged_message():
-    rng, originals, usable = random.Random(0), lines(scored(50, streams=3)), 0
+def test_any_damaged_message_is_refused_or_passes_between_workers_unchanged():
+    rng, originals, damaged = random.Random(0), lines([*scored(50, streams=3, labelled=0.2), *stories(1)]), []
     pieces = [
         b'"',
         b"{",
@@ -91,13 +92,14 @@ def test_the_router_and_the_decoder_agree_on_the_stream_of_any_damaged_message()
         for _ in range(rng.randint(1, 3)):
             at = rng.randrange(len(raw))
             raw[at : at + rng.randint(0, 6)] = rng.choice(pieces)
-        (stream,) = stream_reader(Fields())([bytes(raw)])
-        try:
-            assert decode(bytes(raw)).stream == stream
-            usable += 1
-        except BadMessage as error:
-            str(error).encode()
-    assert usable > 500
+        damaged.append(bytes(raw))
+    events, refused = decode_events(damaged)
+    assert sorted([*events.rows, *refused]) == list(range(len(damaged)))
+    assert len(events) > 500
+    assert all(str(refusal).encode() for refusal in refused.values())
+    copy = unpack_events(pack_events(events))
+    for column in ("ids", "streams", "times", "labels", "layouts", "scores", "inputs"):
+        assert repr(getattr(copy, column).tolist()) == repr(getattr(events, column).tolist())
 
 
 @pytest.mark.parametrize(
@@ -116,10 +118,10 @@ def test_the_router_and_the_decoder_agree_on_the_stream_of_any_damaged_message()
 def test_each_limit_is_refused_under_a_memory_cap(raw, complaint):
     program = f"""
 import json, psutil, resource
-from priorflow.pipeline.engine.engine import Engine, Settings
+from tests.made_up import Engine, Settings, Setup, answered
 raw = {raw}
 resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 100_000_000,) * 2)
-print(Engine(Settings()).process([raw]).rejected)
+print(answered(Engine(Setup(Settings())), [raw]).rejected)
 """
     printed = subprocess.check_output([sys.executable, "-c", program], text=True, timeout=60)
     assert "reason='limit'" in printed

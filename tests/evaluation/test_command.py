@@ -8,11 +8,12 @@ from click.testing import CliRunner
 
 from priorflow.cli import main
 from priorflow.pipeline.engine.model import Model
-from priorflow.pipeline.evaluation.comparison import LateLabels, Rows
 from priorflow.pipeline.evaluation.protocols import compare_on_file
+from priorflow.pipeline.evaluation.rows import LateLabels
 from priorflow.pipeline.settings import LEARNERS, TRACKERS, Settings
 from priorflow.producers.choices import Traffic
 from priorflow.producers.synthetic.gaussian import synthetic
+from tests.made_up import rows_of
 from tests.support import run
 
 
@@ -99,13 +100,13 @@ def test_the_truth_does_not_reach_the_method_without_labels():
     for label in "ab":
         model = Model.from_training_prior({"a": 1, "b": 1})
         comparison = compare_on_file(Settings(), model, LateLabels(0.5, 10, 0), traced=False)
-        comparison.add(Rows(messages, [label] * len(messages)))
+        comparison.add(rows_of(messages, [label] * len(messages)))
         choices.append([total.chosen for total in comparison.board.totals])
     assert choices[0][:3] == choices[1][:3] and choices[0][3] != choices[1][3]
 
 
 def test_memory_levels_off():
-    rows = Rows([b'{"scores":{"a":0.3,"b":0.7}}'] * 1_000, ["a", "b"] * 500)
+    rows = rows_of([b'{"scores":{"a":0.3,"b":0.7}}'] * 1_000, ["a", "b"] * 500)
     comparison = compare_on_file(
         Settings(), Model.from_training_prior({"a": 1, "b": 1}), LateLabels(0.05, 100, 0), False
     )

@@ -1,14 +1,15 @@
-import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, f1_score
 
 from priorflow.pipeline.evaluation.blocks import Blocks
-from priorflow.pipeline.evaluation.comparison import LateLabels, Rows
-from priorflow.pipeline.evaluation.scoreboard import AdjustmentScorer, Scoreboard
+from priorflow.pipeline.evaluation.rows import LateLabels
+from priorflow.pipeline.evaluation.scoreboard import Scoreboard
 from priorflow.pipeline.evaluation.terminal import print_table
 from priorflow.pipeline.evaluation.verdict import judge, verdict
+from tests.made_up import rows_of
 
 
 def blocks_of(right):
@@ -83,27 +84,30 @@ def test_one_episode_is_neither_dismissed_as_noise_nor_promised_again():
 
 
 def test_a_late_label_comes_exactly_its_delay_after_its_event():
-    rows = Rows([b'{"id":%d}' % number for number in range(1_000)], ['a"', None] * 500)
+    def mix(late, rows):
+        mixed = late.mix(rows, replace(rows.events, rows=np.arange(len(rows))))
+        return list(zip(mixed.ids, mixed.labels.tolist(), strict=True))
+
+    rows = rows_of([{"id": number, "text": ""} for number in range(1_000)], ['a"', None] * 500)
     late = LateLabels(0.5, 30, seed=0)
-    mixed = [message for start in range(0, 1_000, 7) for message in late.mix(rows.cut(start, start + 7))[0]]
-    assert mixed == LateLabels(0.5, 30, seed=0).mix(rows)[0]
+    mixed = [message for start in range(0, 1_000, 7) for message in mix(late, rows.cut(start, start + 7))]
+    assert mixed == mix(LateLabels(0.5, 30, seed=0), rows)
     labels = 0
-    for message in map(json.loads, mixed):
-        if "label" not in message:
-            latest = message["id"]
+    for id, label in mixed:
+        if label is None:
+            latest = id
         else:
-            assert (message["id"] % 2, message) == (0, {"id": latest - 30, "label": 'a"'})
+            assert (id % 2, id, label) == (0, latest - 30, 'a"')
             labels += 1
     assert 200 < labels < 290
 
 
-def test_wire_predictions_are_scored_and_names_stay_text(capsys):
+def test_only_answered_rows_of_known_truth_are_scored_and_names_stay_text(capsys):
     name = "[red]\x1b"
-    scorer = AdjustmentScorer(positive=name)
-    right = json.dumps({"label": name, "unadjusted_label": "b"}).encode()
-    scorer.add([], [])
-    scorer.add([right, right, right, b'{"label": null}'], [name, name, None, name])
-    assert [total.accuracy for total in scorer.board.totals] == [0, 1]
-    assert (scorer.board.blocks.rows, scorer.board.unanswered) == (2, 1)
-    print_table(scorer.table("title"))
+    board = Scoreboard(["unadjusted", "adjusted"], positive=name)
+    board.add([], [[], []])
+    board.add([name, name, None, name], [["b", "b", "b", None], [name, name, name, None]])
+    assert [total.accuracy for total in board.totals] == [0, 1]
+    assert (board.blocks.rows, board.unanswered) == (2, 1)
+    print_table(board.table("title"))
     assert r"F1 of [red]\x1b" in capsys.readouterr().out

@@ -12,16 +12,18 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.svm import LinearSVC
 
 from priorflow.pipeline.engine.engine import Engine
+from priorflow.pipeline.engine.shared_setup import Setup
 from priorflow.pipeline.learning.days import Sample
 from priorflow.pipeline.learning.learners.adaptive_learner import fit_adaptive
 from priorflow.pipeline.settings import LEARNERS, Settings
 from priorflow.producers.choices import Sampling
 from priorflow.producers.corpora.reuters import reuters
 from tests.learning.stories import DAY, START, TOPICS, accuracy, day_of_stories, new_learner, predict, story, teach
+from tests.made_up import answered
 
 
 def run_engine(settings, messages):
-    outcome = Engine(settings).process([json.dumps(message).encode() for message in messages])
+    outcome = answered(Engine(Setup(settings)), [json.dumps(message).encode() for message in messages])
     assert not outcome.rejected
     return dict(zip(outcome.rows, outcome.predictions, strict=True))
 
@@ -180,7 +182,7 @@ def test_odd_examples_still_give_a_usable_model(data, kind, shape, copies):
 
 def test_on_reuters_with_eight_classes_tracking_keeps_the_accuracy(shared_data):
     chunks = list(reuters(shared_data / "reuters21578", [], Sampling(days=20), print).chunks())
-    messages = [json.loads(raw) for chunk in chunks for raw in chunk.messages]
+    messages = [json.loads(raw) for chunk in chunks for raw in chunk.encoded]
     truth = [label for chunk in chunks for label in chunk.truth]
 
     def share_right(tracker):

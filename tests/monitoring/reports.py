@@ -6,12 +6,12 @@ import urllib.request
 import msgspec
 
 from priorflow.pipeline.engine.engine import Engine
-from priorflow.pipeline.engine.model_fitting import fit_model
+from priorflow.pipeline.engine.shared_setup import Setup
 from priorflow.pipeline.messages.stream_report import StreamReport
-from priorflow.pipeline.messages.wire import decode
 from priorflow.pipeline.settings import Settings
 from priorflow.producers.choices import Traffic
 from priorflow.producers.synthetic.gaussian import synthetic
+from tests.made_up import answered, fitted
 
 AWKWARD = ("<script>alert(1)</script>", 'a"b', "<b>x</b> &amp; %{y}", "back\\slash 日本")
 
@@ -45,10 +45,10 @@ def report(**changes):
 
 def feed(monitor, step=100, **traffic):
     source = synthetic(Traffic(**traffic))
-    engine = Engine(Settings(), fit_model(map(decode, source.holdout())))
-    messages = [message for chunk in source.chunks() for message in chunk.messages]
+    engine = Engine(Setup(Settings(), fitted(source.holdout().encoded)))
+    messages = [message for chunk in source.chunks() for message in chunk.encoded]
     for start in range(0, len(messages), step):
-        engine.process(messages[start : start + step])
+        answered(engine, messages[start : start + step])
         monitor.observe(0, engine.reports())
 
 
@@ -57,4 +57,5 @@ def get(url):
         with urllib.request.urlopen(url, timeout=30) as response:
             return response.status, response.read().decode()
     except urllib.error.HTTPError as error:
-        return error.code, error.read().decode()
+        with error:
+            return error.code, error.read().decode()

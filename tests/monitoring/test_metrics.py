@@ -59,7 +59,7 @@ def test_series_leave_with_their_partition(monitor):
     monitor.observe(0, [report(stream="a")])
     monitor.observe(1, [report(stream="b")])
     monitor.set_lag({0: 1, 1: 2})
-    monitor.forget(0)
+    monitor.keep_only([1, 2])
     assert shown(monitor) == {"b"}
     assert monitor.registry.get_sample_value("priorflow_lag_messages", {"partition": "0"}) is None
     assert monitor.points("a") == []
@@ -80,7 +80,7 @@ def test_the_cap_holds_as_classes_come_and_partitions_go(clock):
         monitor.observe(number % 3, [report(stream=f"s{number}", events=step, **priors, **FULL)])
         clock.now += 5
         if step % 37 == 0:
-            monitor.forget(step % 3)
+            monitor.keep_only({0, 1, 2} - {step % 3})
         assert len(stream_samples(monitor)) <= 300
     assert shown(monitor)
 

@@ -1,18 +1,17 @@
 """Reading sources as the commands do."""
 
 from click.testing import CliRunner
-from msgspec.structs import astuple
 
 from priorflow.cli import main
 from priorflow.pipeline.messages.fields import Fields
-from priorflow.pipeline.messages.wire import Message, decode
 from priorflow.producers.choices import Spelling
 from priorflow.producers.files.file_source import file_source
 from priorflow.producers.files.reading import Reading
+from tests.made_up import decode
 
 
 def messages_of(source):
-    return [Message(*astuple(decode(raw))) for chunk in source.chunks() for raw in chunk.messages]
+    return [decode(raw) for chunk in source.chunks() for raw in chunk.encoded]
 
 
 def truth_of(source):

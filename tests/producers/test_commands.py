@@ -108,8 +108,8 @@ def test_too_many_examples_are_sampled_from_the_whole_file(folder, monkeypatch):
     monkeypatch.setattr(examples, "MAX_EXAMPLES", 1_000)
     (folder / "many.jsonl").write_text('{"label":"a","text":"some words to fill the line"}\n' * 40_000)
     notices = []
-    numbers, kept = examples.read_examples(file_source(folder / "many.jsonl"), notices.append)
-    assert 600 < len(kept) <= 1_000 and np.mean(numbers) == pytest.approx(20_000, rel=0.1)
+    kept = examples.read_examples(file_source(folder / "many.jsonl"), notices.append)
+    assert 600 < len(kept) <= 1_000 and np.mean(kept.rows) == pytest.approx(20_000, rel=0.1)
     assert "of the 40,000 examples" in notices[0]
 
 
@@ -118,4 +118,4 @@ def test_a_compressed_pipe_of_messages_needs_no_table_reader():
     command = [sys.executable, "-X", "importtime", *COMMAND[1:], "replay", "file", "-", "--out", "-"]
     result = subprocess.run(command, input=gzip.compress(line), capture_output=True, check=True)
     assert result.stdout == line
-    assert not any(name in result.stderr for name in (b"duckdb", b"sklearn", b"files.tables"))
+    assert not any(name in result.stderr for name in (b"duckdb", b"sklearn", b"files.table_messages"))

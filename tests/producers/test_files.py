@@ -9,7 +9,7 @@ import pytest
 import xopen
 
 from priorflow.pipeline.errors import PriorflowError
-from priorflow.pipeline.messages.wire import Message
+from priorflow.pipeline.messages.wire import WireMessage
 from priorflow.producers.files.file_source import file_source
 from priorflow.producers.files.opening import split_lines
 from priorflow.producers.files.reading import Reading
@@ -18,7 +18,7 @@ from tests.producers.reading import messages_of, read
 CLEAN = "date,amount,city,label\n2026-03-13,1234.5,Köln,1\n2026-03-14,0.25,,0\n2026-03-02,,Lyon,1\n2026-03-16,7,Köln,\n"
 MARCH = 1_772_323_200 - 86_400
 EXPECTED = [
-    Message(row, time=MARCH + day * 86_400, label=label, features={"amount": amount, "city": city})
+    WireMessage(row, "default", time=MARCH + day * 86_400, label=label, features={"amount": amount, "city": city})
     for row, (day, amount, city, label) in enumerate(
         [(13, 1234.5, "Köln", "1"), (14, 0.25, None, "0"), (2, None, "Lyon", "1"), (16, 7, "Köln", None)], 1
     )
@@ -153,7 +153,7 @@ def test_options_settle_what_is_ambiguous(tmp_path):
     ],
 )
 def test_columns_find_their_roles(content, fields, first, tmp_path):
-    assert read(tmp_path, content, **fields)[0] == Message(**{"id": 1} | first)
+    assert read(tmp_path, content, **fields)[0] == WireMessage(**{"id": 1, "stream": "default"} | first)
 
 
 def test_spaces_split_a_table_but_not_a_column_of_words(tmp_path):
@@ -182,7 +182,7 @@ def test_wire_format_passes_through_as_it_is(tmp_path):
     lines = [b"broken \xff", b'{"text":"a",  "other":1}', b"  ", b'{"scores":NaN}']
     (tmp_path / "events").write_bytes(b"\r\n".join([*lines, b""]))
     (chunk,) = file_source(tmp_path / "events").chunks()
-    assert (chunk.messages, chunk.lines) == ([lines[0], lines[1], lines[3]], [1, 2, 4])
+    assert (chunk.encoded, chunk.lines) == ([lines[0], lines[1], lines[3]], [1, 2, 4])
 
 
 @pytest.mark.parametrize("size", range(1, 8))
@@ -209,7 +209,7 @@ def test_parquet_gives_what_csv_gives(tmp_path):
 
 def test_parquet_may_hold_scores_as_a_struct(tmp_path):
     content = parquet(tmp_path, "SELECT {'a': 0.25, 'b': 0.75} AS scores, 'a' AS label")
-    assert read(tmp_path, content) == [Message(1, label="a", scores={"a": 0.25, "b": 0.75})]
+    assert read(tmp_path, content) == [WireMessage(1, "default", label="a", scores={"a": 0.25, "b": 0.75})]
 
 
 @pytest.mark.parametrize(

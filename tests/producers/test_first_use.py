@@ -12,9 +12,11 @@ import pytest
 
 from priorflow.pipeline.engine.engine import Engine
 from priorflow.pipeline.engine.model import Model
+from priorflow.pipeline.engine.shared_setup import Setup
 from priorflow.pipeline.kafka.cluster import Cluster
-from priorflow.pipeline.kafka.sender import Sender
+from priorflow.pipeline.kafka.sender import events_sender
 from priorflow.pipeline.settings import Settings
+from tests.made_up import answered
 from tests.producers.reading import invoke, read
 from tests.support import COMMAND, wait_until
 
@@ -47,7 +49,7 @@ def test_a_sorted_feature_or_the_only_one_is_no_running_number(folder):
 
 def test_columns_numbered_after_integer_classes_are_scores(folder):
     rows = [(0.75, 0.25, 0), (0.5, 0.5, 1)]
-    assert read(folder, table("p1,p0,label", rows))[0].scores_by_name == {"1": 0.75, "0": 0.25}
+    assert read(folder, table("p1,p0,label", rows))[0].scores == {"1": 0.75, "0": 0.25}
     assert read(folder, table("p7,p8,label", rows))[0].features == {"p7": 0.75, "p8": 0.25}
 
 
@@ -107,10 +109,10 @@ def test_tail_on_a_quiet_topic_ends_with_its_reader(kafka, prefix):
 
 
 def test_tail_shows_priors_briefly_in_a_terminal(kafka, prefix):
-    engine = Engine(Settings(tracker="none"), Model.from_training_prior({"a": 1, "b": 3}))
-    engine.process([b'{"stream":"gate","scores":{"a":1,"b":1}}'])
-    with Sender(Cluster(kafka, f"{prefix}-sender", input_topic=f"{prefix}.priors")) as sender:
-        sender.send([msgspec.json.encode(engine.reports()[0])], ["gate"])
+    engine = Engine(Setup(Settings(tracker="none"), Model.from_training_prior({"a": 1, "b": 3})))
+    answered(engine, [b'{"stream":"gate","scores":{"a":1,"b":1}}'])
+    with events_sender(Cluster(kafka, f"{prefix}-sender", input_topic=f"{prefix}.priors")) as send:
+        send([msgspec.json.encode(engine.reports()[0])], ["gate"])
     screen, terminal = pty.openpty()
     arguments = "tail", "--broker", kafka, "--prefix", prefix, "--show", "priors", "--count", "1"
     subprocess.run([*COMMAND, *arguments], stdout=terminal, timeout=60, check=True)

@@ -51,9 +51,9 @@ def drain(make_source, *arguments):
     count = 0
     with contextlib.suppress(PriorflowError):
         for chunk in make_source(*arguments).chunks():
-            assert all(len(part) == len(chunk.messages) for part in (chunk.truth, chunk.lines) if part is not None)
-            assert not any(b"\n" in message for message in chunk.messages)
-            count += len(chunk.messages)
+            assert all(len(part) == len(chunk.encoded) for part in (chunk.truth, chunk.lines) if part is not None)
+            assert not any(b"\n" in message for message in chunk.encoded)
+            count += len(chunk.encoded)
     return count
 
 

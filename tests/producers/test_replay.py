@@ -1,16 +1,15 @@
 import contextlib
 import itertools
-import json
 
 import numpy as np
 import pytest
 
-from priorflow.pipeline.messages.wire import decode
 from priorflow.producers.choices import DAY, Pace, Traffic
 from priorflow.producers.looping import looped
 from priorflow.producers.pacing import Pacer, replay
 from priorflow.producers.source import Chunk, Source
 from priorflow.producers.synthetic.gaussian import synthetic
+from tests.made_up import decode
 from tests.producers.reading import invoke
 from tests.support import wait_until
 
@@ -22,35 +21,29 @@ def sending_times(pace, *chunks, stall=0.0):
     def sleep(seconds):
         now[0] += seconds
 
-    def send(messages):
-        sleep(0 if times else stall)
-        times.extend([now[0]] * len(messages))
-
     pacer = Pacer(pace, lambda: now[0], sleep)
     for chunk in chunks:
-        pacer.send(chunk, send)
+        for due in pacer.when_due(np.array(chunk, float)):
+            sleep(0 if times else stall)
+            times.extend([now[0]] * len(chunk[due]))
     return np.array(times)
 
 
-def at(*times):
-    return [json.dumps({"time": time, "text": "x"}).encode() for time in times]
-
-
 def test_a_rate_is_smooth_across_chunks():
-    times = sending_times(Pace(rate=5_000), [b"{}"] * 3_333, [b"{}"] * 6_667)
+    times = sending_times(Pace(rate=5_000), [None] * 3_333, [None] * 6_667)
     lateness = times - np.arange(10_000) / 5_000
     assert lateness.min() > -1e-6 and lateness.max() < 0.0011
 
 
 def test_a_stall_is_not_followed_by_a_burst():
-    times = sending_times(Pace(rate=1_000), [b"{}"] * 2_000, stall=1.0)
+    times = sending_times(Pace(rate=1_000), [None] * 2_000, stall=1.0)
     assert np.unique(times, return_counts=True)[1].max() <= 2
 
 
 def test_event_time_sets_the_pace_and_odd_times_do_not_stall_it():
-    messages = [*at(1e9, 1e9 + 60, 1e9 + 30), b"broken", *at(4e9, 1e9 + 120, 1e9 + 180)]
+    times = [1e9, 1e9 + 60, 1e9 + 30, None, 4e9, 1e9 + 120, 1e9 + 180]
     day = DAY / 60
-    assert sending_times(Pace(speed=60), messages) == pytest.approx([0, 1, 1, 1, 1 + day, 1 + day, 2 + day], abs=0.01)
+    assert sending_times(Pace(speed=60), times) == pytest.approx([0, 1, 1, 1, 1 + day, 1 + day, 2 + day], abs=0.01)
 
 
 def test_messages_are_keyed_by_stream():
@@ -62,12 +55,16 @@ def test_messages_are_keyed_by_stream():
 
 
 def test_a_loop_goes_on_in_ids_and_in_whole_days():
-    once = [b'{"id":7,"time":"2026-01-01T05:00:00Z","text":"a"}', b"broken", *at("2026-01-02T01:00:00Z")]
+    once = [
+        b'{"id":7,"time":"2026-01-01T05:00:00Z","text":"a"}',
+        b"broken",
+        b'{"time":"2026-01-02T01:00:00Z","text":"x"}',
+    ]
     laps = list(itertools.islice(looped(Source("s", lambda: iter([Chunk(once)]))).chunks(), 3))
-    firsts = [decode(lap.messages[0]) for lap in laps]
+    firsts = [decode(lap.encoded[0]) for lap in laps]
     assert [message.id for message in firsts] == [7, "7-2", "7-3"]
     assert np.diff([message.time for message in firsts]).tolist() == [2 * DAY] * 2
-    assert laps[2].messages[1] == b"broken"
+    assert laps[2].encoded[1] == b"broken"
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@ import itertools
 import numpy as np
 import pytest
 
-from priorflow.pipeline.messages.wire import decode
 from priorflow.producers.choices import DAY, DRIFTS, NEWS_DRIFTS, Sampling, Traffic
 from priorflow.producers.synthetic.gaussian import synthetic
 from priorflow.producers.synthetic.news import news
+from tests.made_up import decode
 from tests.producers.reading import messages_of, truth_of
 
 
@@ -38,7 +38,7 @@ def test_jumps_hold_their_mix_across_chunks():
 
 
 def test_the_holdouts_scores_are_calibrated():
-    holdout = list(map(decode, synthetic(Traffic(holdout_size=20_000)).holdout()))
+    holdout = list(map(decode, synthetic(Traffic(holdout_size=20_000)).holdout().encoded))
     scores, cars = np.array([(example.scores["car"], example.label == "car") for example in holdout]).T
     for rows in np.array_split(np.argsort(scores), 5):
         assert cars[rows].mean() == pytest.approx(scores[rows].mean(), abs=0.025)

@@ -8,8 +8,10 @@ import pytest
 
 from priorflow.pipeline.engine.engine import Engine
 from priorflow.pipeline.engine.model import MODEL_VERSION, Model
+from priorflow.pipeline.engine.shared_setup import Setup
 from priorflow.pipeline.worker.bundles import Bundle
 from priorflow.pipeline.worker.stored import STATE_VERSION, StoredStreams
+from tests.made_up import answered
 from tests.released.save import SETTINGS
 
 HERE = Path(__file__).parent
@@ -23,12 +25,12 @@ def test_the_current_formats_have_been_saved():
 def test_saved_models_and_state_open_and_go_on_as_they_did(path):
     topics, expected = msgspec.msgpack.decode(path.read_bytes()), json.loads(path.with_suffix(".json").read_text())
     model = path.with_suffix(".model")
-    engine = Engine(SETTINGS, Model.load(model) if model.exists() else None)
-    for stream, parts, seen in StoredStreams(2).recover(topics["priors-changelog"], topics["daily-changelog"]):
+    engine = Engine(Setup(SETTINGS, Model.load(model) if model.exists() else None))
+    for stream, parts, seen in StoredStreams(2, {}).recover(topics["priors-changelog"], topics["daily-changelog"]):
         assert (engine.restore(stream, parts), seen) == (None, {"topic/0": 41})
     for report, saved in zip(msgspec.to_builtins(engine.reports()), expected["reports"], strict=True):
         assert {name: report[name] for name in saved} == {name: pytest.approx(saved[name], abs=1e-5) for name in saved}
-    predictions = engine.process(Bundle.unpack(topics["by-stream"]).messages).predictions
+    predictions = answered(engine, Bundle.unpack(topics["by-stream"]).records().values).predictions
     for row, saved in zip(map(json.loads, predictions), expected["predictions"], strict=True):
         assert (row["id"], row["label"]) == (saved["id"], saved["label"])
         assert row["probabilities"] == pytest.approx(saved["probabilities"], abs=1e-4)

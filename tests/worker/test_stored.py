@@ -21,7 +21,7 @@ class Owner:
     """Writes checkpoints one step at a time, so that it can be paused between any two."""
 
     def __init__(self, heads, records, group):
-        self.stored, self.heads, self.records, self.group = StoredStreams(group["epoch"] + 1), heads, records, group
+        self.stored, self.heads, self.records, self.group = StoredStreams(group["epoch"] + 1, {}), heads, records, group
         recovered = list(self.stored.recover(heads, records))
         self.messages = int(recovered[0].parts["tracking"]) if recovered else 0
         assert not recovered or recovered[0].parts == parts_at(self.messages)
@@ -58,18 +58,18 @@ def test_workers_that_wake_from_a_pause_never_roll_state_back_or_break_it(seed):
 
 def test_large_state_is_cut_into_small_records_and_unchanged_parts_are_not_written_again():
     parts = {"tracking": random.Random(0).randbytes(900_000), "daily/model": random.Random(1).randbytes(5_000_000)}
-    stored, first, second = StoredStreams(1), Changes(), Changes()
+    stored, first, second = StoredStreams(1, {}), Changes(), Changes()
     stored.save(first, "s", dict(parts), {})
     assert max(map(len, (first.parts | first.heads).values())) <= RECORD_BYTES
-    assert next(StoredStreams(1).recover(first.heads, first.parts)).parts == parts
+    assert next(StoredStreams(1, {}).recover(first.heads, first.parts)).parts == parts
     stored.save(second, "s", dict(parts), {})
     assert not second.parts
 
 
 def test_state_of_an_unknown_version_or_with_a_part_missing_is_refused():
     changes = Changes()
-    StoredStreams(1).save(changes, "s", parts_at(1), {})
+    StoredStreams(1, {}).save(changes, "s", parts_at(1), {})
     with pytest.raises(PriorflowError, match="missing from the daily changelog"):
-        list(StoredStreams(1).recover(changes.heads, {}))
+        list(StoredStreams(1, {}).recover(changes.heads, {}))
     with pytest.raises(PriorflowError, match="version 99"):
-        list(StoredStreams(1).recover({b'["s",1]': msgspec.msgpack.encode({"version": 99})}, {}))
+        list(StoredStreams(1, {}).recover({b'["s",1]': msgspec.msgpack.encode({"version": 99})}, {}))

@@ -9,7 +9,6 @@ import pytest
 from confluent_kafka import KafkaException, Producer
 from confluent_kafka.admin import NewPartitions, NewTopic
 
-from priorflow.pipeline.worker.tables import KEPT_BYTES
 from tests.made_up import calibration, lines, predictions, scored, stories
 from tests.support import Worker, run, wait_until
 from tests.worker.kafka_tools import administer, consume, in_order, produce, wait_for
@@ -83,14 +82,14 @@ def test_a_trickle_over_many_partitions_gives_what_one_batch_gives(kafka, prefix
     assert sorted(letter["id"] for letter in letters) == sorted(message["id"] for message in messages[7::50])
 
 
-def test_state_too_large_to_keep_a_copy_of_survives_a_rebalance(kafka, prefix, options, model):
+def test_the_state_of_many_streams_survives_a_rebalance(kafka, prefix, options, model):
     messages = scored(160_000, streams=5000)
     with Worker(kafka, prefix, *options) as first:
         produce(kafka, f"{prefix}.events", messages[:150_000])
         first.wait_until_handled(150_000)
         with Worker(kafka, prefix, *options):
             heads = {record.key(): record.value() or b"" for record in consume(kafka, f"{prefix}.priors-changelog")}
-            assert sum(map(len, heads.values())) > KEPT_BYTES
+            assert sum(map(len, heads.values())) > 10_000_000
             produce(kafka, f"{prefix}.events", messages[150_000:])
             rows = wait_for(kafka, f"{prefix}.predictions", len(messages))
     assert in_order(rows) == in_order(predictions(messages, model))

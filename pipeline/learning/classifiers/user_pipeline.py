@@ -14,7 +14,8 @@ from priorflow.pipeline.arrays import Floats
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.learning.classifiers.linear import class_scores
 from priorflow.pipeline.learning.classifiers.skops_file import open_classifier
-from priorflow.pipeline.messages.wire import Cell, Input, class_name, class_names
+from priorflow.pipeline.messages.spelling import class_name, class_names
+from priorflow.pipeline.messages.wire import Cell, Input
 
 # The rounding of a matrix product depends on its shape, so the pipeline always sees this many rows.
 _BLOCK = 128

@@ -1,4 +1,4 @@
-"""The decoder's shortcut must never change an answer."""
+"""How a message is spelt, and what it comes with, must never change its answer."""
 
 import json
 import random
@@ -8,10 +8,9 @@ import pytest
 
 from priorflow.pipeline.engine.engine import Engine
 from priorflow.pipeline.engine.model import Model
-from priorflow.pipeline.engine.usual import usual_decoder
-from priorflow.pipeline.messages.fields import Fields
+from priorflow.pipeline.engine.shared_setup import Setup
 from priorflow.pipeline.settings import Settings
-from tests.made_up import CLASSES, calibration, lines, predictions, scored
+from tests.made_up import CLASSES, answered, calibration, lines, predictions, scored
 
 SPELLINGS = {
     "plain": lambda message: {},
@@ -29,16 +28,15 @@ def model():
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
-def test_common_spellings_take_the_shortcut_and_give_the_same_predictions(model, spelling):
+def test_common_spellings_give_the_same_predictions(model, spelling):
     plain = scored(1200, streams=5, labelled=0.1)
     spelt = [message | SPELLINGS[spelling](message) for message in plain]
-    assert usual_decoder(Fields(), CLASSES, True)(lines(spelt))
     interrupted = [line for message in spelt for line in (message, b"odd")]
     assert predictions(spelt, model) == predictions(interrupted, model) == predictions(plain, model)
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_pieces_that_take_the_shortcut_mix_with_pieces_that_do_not(model, seed):
+def test_layouts_of_scores_mix_in_one_batch(model, seed):
     rng, plain = random.Random(seed), scored(3000, streams=4, labelled=0.05, seed=seed)
     mixed = list(plain)
     for row in rng.sample(range(len(plain)), 4):
@@ -57,23 +55,23 @@ def test_pieces_that_take_the_shortcut_mix_with_pieces_that_do_not(model, seed):
         ({"scores": [0.5, 2, 0.2]}, "scores"),
     ],
 )
-def test_it_lets_nothing_through_that_would_be_refused(model, change, reason):
-    engine = Engine(Settings(), model)
-    engine.process(lines(scored(1)))
-    outcome = engine.process(lines([scored(1)[0] | change]))
+def test_a_bad_message_is_refused_after_good_ones(model, change, reason):
+    engine = Engine(Setup(Settings(), model))
+    answered(engine, lines(scored(1)))
+    outcome = answered(engine, lines([scored(1)[0] | change]))
     assert ([item.reason for item in outcome.rejected], outcome.predictions) == ([reason], [])
 
 
 def test_a_list_follows_the_named_classes_and_not_the_models_order(model):
     backwards = [message | {"scores": list(message["scores"].values())[::-1]} for message in scored(50)]
-    outcome = Engine(Settings(), model, Fields(classes=CLASSES[::-1])).process(lines(backwards))
+    outcome = answered(Engine(Setup(Settings(), model, CLASSES[::-1])), lines(backwards))
     assert list(map(json.loads, outcome.predictions)) == predictions(scored(50), model)
 
 
 def test_a_typed_training_prior_gives_a_list_no_order():
-    engine = Engine(Settings(), Model.from_training_prior(dict.fromkeys(CLASSES, 1)))
-    engine.process(lines(scored(1)))
-    assert [item.reason for item in engine.process(lines([{"stream": "s0", "scores": [1, 0, 0]}])).rejected] == [
+    engine = Engine(Setup(Settings(), Model.from_training_prior(dict.fromkeys(CLASSES, 1))))
+    answered(engine, lines(scored(1)))
+    assert [item.reason for item in answered(engine, lines([{"stream": "s0", "scores": [1, 0, 0]}])).rejected] == [
         "class"
     ]
 
@@ -83,8 +81,8 @@ def test_without_a_model_streams_keep_their_own_order_of_classes():
         message | {"scores": dict(reversed(message["scores"].items()))} if message["stream"] == "s1" else message
         for message in scored(3000, streams=2)
     ]
-    engine = Engine(Settings())
-    batches = [engine.process(lines(messages[start : start + 600])) for start in range(0, 3000, 600)]
+    engine = Engine(Setup(Settings()))
+    batches = [answered(engine, lines(messages[start : start + 600])) for start in range(0, 3000, 600)]
     among = [row for batch in batches for row in map(json.loads, batch.predictions) if row["stream"] == "s1"]
     assert among == predictions([message for message in messages if message["stream"] == "s1"])
     assert tuple(among[-1]["prior"]) == CLASSES[::-1]

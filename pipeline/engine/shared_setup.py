@@ -1,0 +1,23 @@
+"""What all of an engine's streams have in common."""
+
+from priorflow.pipeline.engine.model import Model
+from priorflow.pipeline.engine.predictor import Predictor
+from priorflow.pipeline.engine.scoring import Naming
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.settings import Settings
+
+
+class Setup:
+    def __init__(self, settings: Settings, model: Model | None = None, classes: tuple[str, ...] = ()) -> None:
+        """`classes` names scores that come as a list or as one probability."""
+        if settings.objective == "f1" and settings.positive is None:
+            raise PriorflowError("--objective f1 needs the class whose F1 counts, as --positive CLASS")
+        if model and settings.positive not in (None, *model.classes) and not (model.classifier and settings.learner):
+            raise PriorflowError(
+                f"--positive {settings.positive!r} is not among the model's classes {list(model.classes)}"
+            )
+        self.settings = settings
+        self.given = Predictor(settings, model) if model else None
+        self.classifies = bool(model and model.classifier)
+        # The order in which a training prior was typed says nothing about the order of unnamed scores.
+        self.naming = Naming(classes, model.classes if model and model.calibration.fitted else ())

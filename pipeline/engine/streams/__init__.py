@@ -1,0 +1,1 @@
+"""A class for each kind of stream, and the choice between them."""

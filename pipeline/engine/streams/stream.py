@@ -1,0 +1,166 @@
+"""What every kind of stream has: a tally, a tracker's state, a report, and parts to be saved."""
+
+import reprlib
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from priorflow.pipeline.arrays import Floats, Ints
+from priorflow.pipeline.engine.predictor import Predictor
+from priorflow.pipeline.engine.scoring import Scorer, score
+from priorflow.pipeline.engine.shared_setup import Setup
+from priorflow.pipeline.engine.tally import Tally
+from priorflow.pipeline.messages.events import Events
+from priorflow.pipeline.messages.refusals import Refusals
+from priorflow.pipeline.messages.stream_report import ChangePoint, StreamReport
+from priorflow.pipeline.priors.trackers import Estimate, Tracked
+
+RETRAIN_BELOW_TRUST = 0.5
+TRACKING = "tracking"  # the part that changes with every event
+
+
+class SavedTracking(msgspec.Struct):
+    tally: Tally
+    classes: tuple[str, ...] = ()
+    signature: str = ""
+    state: bytes = b""
+    prior: list[float] = []  # what carries over when the signature changes
+    warm_up: bytes | None = None
+
+
+class Step(NamedTuple):
+    """Positions among some events: those that a stream's present model answers, and those that come after."""
+
+    now: Ints
+    later: Ints
+
+
+class Stream:
+    """By itself, a stream that the given model answers."""
+
+    training_due = False
+
+    def __init__(self, name: str, setup: Setup) -> None:
+        self.name, self.setup = name, setup
+        self.tally = Tally()
+        self.predictor: Predictor | None = None
+        self.state: Floats = np.empty(0)  # of the predictor's tracker
+        self.kept: dict[str, bytes] = {}  # saved parts that need no writing anew
+
+    @property
+    def begun(self) -> bool:
+        """Whether it knows how it is predicted."""
+        return self.predictor is not None
+
+    @property
+    def scorer(self) -> Scorer | None:
+        """None while there is no model."""
+        return self.predictor.scorer if self.predictor else None
+
+    @property
+    def model_name(self) -> str | None:
+        return self.predictor.model.name if self.predictor else None
+
+    def begin(self, first: Events) -> None:
+        """Get ready for the stream's first message, or raise PriorflowError if that cannot be used."""
+        if self.setup.given:
+            self._check_scores(first, self.setup.given.scorer)
+            self.switch_to(self.setup.given)
+
+    def step(self, events: Events, positions: Ints, refused: Refusals) -> Step:
+        """Take its messages up to where its model changes."""
+        return Step(positions, positions[:0])
+
+    def track(self, scores: Floats, times: Floats, labels: Ints) -> Tracked:
+        assert self.predictor
+        return self.predictor.tracker.run(self.state, scores, times, labels)
+
+    def end_step(self) -> None:
+        """Called once a step's messages are answered."""
+
+    def switch_to(self, predictor: Predictor) -> None:
+        self.state = predictor.resume(self.predictor, self.state) if self.predictor else predictor.tracker.start()
+        self.predictor = predictor
+
+    def report(self) -> StreamReport:
+        estimate, training_prior = self._estimate()
+        classes = self.scorer.classes if self.scorer else ()
+
+        def by_class(values: Floats | None) -> dict[str, float]:
+            return {} if values is None else dict(zip(classes, values.tolist(), strict=True))
+
+        tally, change = self.tally, estimate.last_change_event
+        return StreamReport(
+            stream=self.name,
+            time=tally.time,
+            events=tally.events,
+            model=self.model_name,
+            prior=by_class(estimate.prior),
+            low=by_class(estimate.low),
+            high=by_class(estimate.high),
+            training_prior=by_class(training_prior),
+            trust=float(estimate.trust),
+            notice="; ".join(self._notices(estimate)) or None,
+            change_points=estimate.change_points,
+            last_change_point=None if change is None else ChangePoint(change, estimate.last_change_time),
+            changed=tally.changed,
+            labels=tally.labels,
+            adjusted_correct=tally.adjusted_correct,
+            unadjusted_correct=tally.unadjusted_correct,
+            labels_today=tally.labels_today,
+            daily_f1=tally.daily_f1(self.setup.settings.positive),
+            trainings=tally.trainings,
+            trained_at=None,
+        )
+
+    def save(self) -> dict[str, bytes]:
+        return {TRACKING: msgspec.msgpack.encode(self._saved_tracking()), **self.kept}
+
+    def restore(self, parts: Mapping[str, bytes]) -> str | None:
+        """Take over saved parts. Return what had to be reset because the model or the settings differ."""
+        saved = msgspec.msgpack.decode(parts[TRACKING], type=SavedTracking)
+        self.tally, self.kept = saved.tally, {name: part for name, part in parts.items() if name != TRACKING}
+        self.predictor = predictor = self._restored_predictor(saved)
+        if predictor is None:
+            return "their model is no longer given, so their priors start again" if saved.signature else None
+        if predictor.signature == saved.signature:
+            self.state = np.frombuffer(saved.state, "<f8").astype(float)
+            return None
+        if not saved.signature:
+            self.state = predictor.tracker.start()
+            return None
+        self.state = predictor.resume_from_prior(saved.classes, saved.prior)
+        if set(saved.classes).isdisjoint(predictor.model.classes):
+            return "the classes are all new, so their priors, trust and cycles start again"
+        return "the model or the tracker differs, so their priors carry over, and their trust and cycles start again"
+
+    def _check_scores(self, first: Events, scorer: Scorer) -> None:
+        if problems := score(first, scorer, self.setup.naming).problems:
+            raise problems[0]
+
+    def _estimate(self) -> tuple[Estimate, Floats | None]:
+        """With the training prior."""
+        if self.predictor is None:
+            return Estimate(np.empty(0)), None
+        return self.predictor.tracker.estimate(self.state), self.predictor.model.calibration.training_prior
+
+    def _notices(self, estimate: Estimate) -> list[str]:
+        if self.predictor is None:
+            return ["waiting for labelled examples"]
+        notices, model = [], self.predictor.model
+        if estimate.trust < RETRAIN_BELOW_TRUST:
+            notices.append("retrain: a change of priors does not explain this stream, so the adjustment has faded")
+        if unseen := [model.classes[column] for column in model.calibration.unseen]:
+            notices.append(f"the holdout had no example of {reprlib.repr(unseen)}, so those classes are not tracked")
+        return notices
+
+    def _saved_tracking(self) -> SavedTracking:
+        if self.predictor is None:
+            return SavedTracking(self.tally)
+        state, prior = self.state.astype("<f8").tobytes(), self.predictor.tracker.estimate(self.state).prior.tolist()
+        return SavedTracking(self.tally, self.predictor.model.classes, self.predictor.signature, state, prior)
+
+    def _restored_predictor(self, saved: SavedTracking) -> Predictor | None:
+        return self.setup.given
