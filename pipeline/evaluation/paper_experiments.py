@@ -10,6 +10,7 @@ from priorflow.pipeline.arrays import Ints
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.evaluation.daily_task import DailyTask, StoryDay
 from priorflow.pipeline.evaluation.themes import Themes, find_themes
+from priorflow.pipeline.learning.learners.tix import PaperLearner
 from priorflow.pipeline.settings import Settings
 
 STORIES_PER_DAY = 400
@@ -56,23 +57,27 @@ def run_paper(
         return f1
 
     def tix(variant: str, count: int) -> float:
-        return score(f"{variant}, L = {count}", task.tix(size, count, variant == "hindsight", variant == "oracle"))
+        learner = PaperLearner(size, past_models=count, hindsight=variant == "hindsight", oracle=variant == "oracle")
+        return score(f"{variant}, L = {count}", task.offline(learner))
 
-    strawman = score("strawman", task.window(size, 1))
+    def sliding_window(count: int) -> float:
+        return score(f"window, W = {count}", task.offline(PaperLearner(size, window=count)))
+
+    strawman = score("strawman", task.offline(PaperLearner(size)))
     default = replace(settings, learner="adaptive")
     if len(topics) == 1:
         default = replace(default, objective="f1", positive=topics[0])
     summary = {
         "strawman": strawman,
-        f"window, W = {window}": score("window", task.window(size, window)),
+        f"window, W = {window}": sliding_window(window),
         **{f"{variant}, L = {models}": tix(variant, models) for variant in ("tix", "hindsight", "oracle")},
         "adaptive": score("adaptive", task.live(default)),
     }
 
     on_step("strawman, by T")
     sizes = sorted({max(1, int(size * factor)) for factor in (1 / 8, 1 / 4, 1 / 2, 1, 2)})
-    by_size = {t: f1 for t in sizes if (f1 := task.mean_daily_f1(task.window(t, 1), t)) is not None}
-    by_window = [score(f"window, W = {span}", task.window(size, span)) for span in spans]
+    by_size = {t: f1 for t in sizes if (f1 := task.mean_daily_f1(task.offline(PaperLearner(t)), t)) is not None}
+    by_window = [sliding_window(span) for span in spans]
     by_models = {variant: [tix(variant, span) for span in spans] for variant in ("tix", "hindsight", "oracle")}
     references = {"oracle": by_models["oracle"], "strawman": [strawman] * len(spans)}
 

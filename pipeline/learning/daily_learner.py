@@ -14,7 +14,7 @@ from priorflow.pipeline.learning.clock import SECONDS_PER_DAY, Clock, day_of
 from priorflow.pipeline.learning.days import BYTES_PER_EXAMPLE, Day, DaySummary, Sample
 from priorflow.pipeline.learning.encoders.features import check_shape, shape_of
 from priorflow.pipeline.learning.learners.adaptive_learner import fit_adaptive
-from priorflow.pipeline.learning.learners.tix import fit_paper
+from priorflow.pipeline.learning.learners.tix import PaperLearner, fit_paper
 from priorflow.pipeline.messages.wire import Input
 from priorflow.pipeline.priors.calibration import Calibration
 from priorflow.pipeline.settings import Settings
@@ -60,6 +60,8 @@ class DailyLearner:
     def __init__(self, settings: Settings, parts: Mapping[str, bytes]) -> None:
         self._settings = settings
         self._kind = settings.learner or "adaptive"
+        self._paper_learner = PaperLearner.from_settings(settings)
+        self._days_needed = self._paper_learner.days_needed if self._paper_learner else None  # None for all
         self._day_size = max(EXAMPLES_PER_DAY, settings.labels_per_day)
         self._saved = {name: parts[name] for name in ("index", "model") if name in parts}
         self._index = msgspec.msgpack.decode(parts["index"], type=_Index) if "index" in parts else _Index()
@@ -112,11 +114,10 @@ class DailyLearner:
         samples = _without_rarest_classes([day.sample() for day in days[: self._days_needed]])
         if not samples:
             return
-        if self._kind == "adaptive":
-            classifier, calibration = fit_adaptive(samples)
+        if self._paper_learner:
+            classifier, calibration = fit_paper(self._paper_learner, samples, self._settings.tracker == "none")
         else:
-            recent, past = (samples[:1], samples[1:]) if self._kind == "tix" else (samples, [])
-            classifier, calibration = fit_paper(recent, past, keep_labels=self._settings.tracker == "none")
+            classifier, calibration = fit_adaptive(samples)
         plain = classifier.to_bytes()
         name = f"{self._kind}-{hashlib.sha256(plain).hexdigest()[:10]}"
         time = None if math.isnan(self._time) else self._time
@@ -135,12 +136,6 @@ class DailyLearner:
     @property
     def _today(self) -> int:
         return self._index.undated_day if self.day is None else self.day
-
-    @property
-    def _days_needed(self) -> int | None:
-        """The days that a learner of the paper's trains on. The adaptive one takes all."""
-        settings = self._settings
-        return {"strawman": 1, "window": settings.window_days, "tix": 1 + settings.past_models}.get(self._kind)
 
     def _open_day(self, number: int) -> Day:
         self._drop_old_days(slack=2)

@@ -15,10 +15,6 @@ def hashes(text, rich=True):
     return find_terms([text], rich).hashes.tolist()
 
 
-def dense(rows):
-    return rows.times(np.eye(rows.width, dtype=np.float32))
-
-
 @settings(derandomize=True, deadline=None, max_examples=200)
 @given(st.lists(st.text("abAB 1,.\n", max_size=60), max_size=6))
 def test_the_papers_words_are_lower_case_runs_of_letters(texts):
@@ -70,22 +66,18 @@ def test_many_texts_are_cut_as_each_is_alone():
 def test_tf_idf_follows_its_formula():
     encoder, rows = TextEncoder.fit(["oil oil up", "up"], binary=False, most=10)
     oil, up = (1 + np.log(2)) * (1 + np.log(3 / 2)) * 2, 1 + np.exp(-2 / 20)
-    assert rows.values[:2] == pytest.approx(np.array([oil, up]) / np.hypot(oil, up))
-    assert dense(encoder.encode(["unknown"])).tolist() == [[0, 0]]
+    assert rows.data[:2] == pytest.approx(np.array([oil, up]) / np.hypot(oil, up))
+    assert encoder.encode(["unknown"]).toarray().tolist() == [[0, 0]]
 
 
 def test_one_wild_number_does_not_flatten_its_feature():
     _, rows = FeatureEncoder.fit([[float(number)] for number in range(99)] + [[1e308]], most=10)
-    assert dense(rows)[[0, 98, 99], 0] == pytest.approx([-1.7, 1.7, 10], abs=0.05)
+    assert rows.toarray()[[0, 98, 99], 0] == pytest.approx([-1.7, 1.7, 10], abs=0.05)
 
 
 def test_spellings_of_one_cell_agree():
     encoder, _ = FeatureEncoder.fit([{"n": 1.0, "b": True, "c": "Red"}, {"n": 3.0, "b": False, "c": "blue"}], most=10)
-    assert (
-        np.ptp(
-            dense(encoder.encode([{"n": 3.0, "b": True, "c": "red"}, {"c": " RED", "b": "TRUE", "n": "3"}])), axis=0
-        ).max()
-        == 0
-    )
+    full = [{"n": 3.0, "b": True, "c": "red"}, {"c": " RED", "b": "TRUE", "n": "3"}]
+    assert np.ptp(encoder.encode(full).toarray(), axis=0).max() == 0
     empty = [{"n": None, "c": None}, {"n": "", "c": "green", "extra": 1.0}, {"n": "NaN"}]
-    assert np.ptp(dense(encoder.encode(empty)), axis=0).max() == 0
+    assert np.ptp(encoder.encode(empty).toarray(), axis=0).max() == 0

@@ -9,6 +9,7 @@ import pytest
 from priorflow.pipeline.evaluation.daily_task import DailyTask, StoryDay
 from priorflow.pipeline.evaluation.paper_experiments import run_paper
 from priorflow.pipeline.evaluation.themes import find_themes
+from priorflow.pipeline.learning.learners.tix import PaperLearner
 from priorflow.pipeline.settings import Settings
 from tests.learning.stories import START, day_of_stories
 from tests.support import run
@@ -23,14 +24,17 @@ def days():
 @pytest.mark.parametrize("kind", ["strawman", "window", "tix"])
 def test_the_sweeps_learners_are_the_workers(days, kind):
     task = DailyTask(days, ["yes"], 4, seed=0)
-    swept = {"strawman": task.window(40, 1), "window": task.window(40, 3), "tix": task.tix(40, 4)}[kind]
+    spans = {"strawman": {}, "window": {"window": 3}, "tix": {"past_models": 4}}[kind]
+    swept = task.offline(PaperLearner(40, **spans))
     live = task.live(Settings(tracker="none", learner=kind, labels_per_day=40, window_days=3, past_models=4))
     assert np.array_equal(np.concatenate(list(swept)), np.concatenate(list(live)))
 
 
 def test_only_the_oracle_sees_todays_test_labels(days):
     def last_guesses(days, **variant):
-        return list(DailyTask(days, ["yes"], 4, seed=0).tix(40, 4, **variant))[-1].tolist()
+        return list(DailyTask(days, ["yes"], 4, seed=0).offline(PaperLearner(40, past_models=4, **variant)))[
+            -1
+        ].tolist()
 
     def with_wrong_test_labels(day):
         rest = DailyTask(days, ["yes"], 4, seed=0).rest(day, 40) - 160 * day

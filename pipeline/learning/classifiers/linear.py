@@ -5,18 +5,19 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from scipy import sparse
 
 from priorflow.pipeline.arrays import Floats, Ints
 from priorflow.pipeline.learning.encoders.features import FeatureEncoder
-from priorflow.pipeline.learning.encoders.sparse_rows import Rows, Singles, even_rows, softmax
+from priorflow.pipeline.learning.encoders.sparse_rows import RowArrays, Rows, Singles, from_table, product, with_values
 from priorflow.pipeline.learning.encoders.text import TextEncoder
-from priorflow.pipeline.learning.learners.svm import margins
 from priorflow.pipeline.messages.wire import Input
 
 Encoder = TextEncoder | FeatureEncoder
 
 MOST_TERMS = 50_000  # as in the paper
 MOST_WEIGHTS = 2_000_000  # fewer terms are kept where many classes would pass this
+TINY = 1e-12
 _ROWS_AT_ONCE = 256  # keeps the encoder's working arrays in the processor's cache
 
 
@@ -45,12 +46,6 @@ class LinearClassifier(msgspec.Struct, frozen=True, tag="linear"):
         scores = np.empty((len(inputs), len(self.classes)))
         for start in range(0, len(inputs), _ROWS_AT_ONCE):
             rows = self.encoder.encode(inputs[start : start + _ROWS_AT_ONCE])
-            if self.squares:
-                rows = with_squares(rows)
-            if self.voter_classes:
-                voters = _singles(self.voter_weights).reshape(rows.width + 1, sum(self.voter_classes))
-                votes = cast_votes(rows, voters, self.voter_classes)
-                rows = with_votes(rows, votes, self.voter_classes)
             scores[start : start + _ROWS_AT_ONCE] = class_scores(self._margins(rows), len(self.classes))
         return scores
 
@@ -58,12 +53,33 @@ class LinearClassifier(msgspec.Struct, frozen=True, tag="linear"):
         return msgspec.msgpack.encode(self)
 
     def _margins(self, rows: Rows) -> Floats:
-        weights = _singles(self.weights).reshape(rows.width + 1, -1)
-        return margins(rows, weights, _singles(self.emphasis).reshape(weights[1:].shape) if self.emphasis else None)
+        if self.squares:
+            rows = with_squares(rows)
+        if self.voter_classes:
+            outputs = margins(rows, _unpack(self.voter_weights).reshape(rows.shape[1] + 1, -1))
+            by_voter = np.split(outputs, np.cumsum(self.voter_classes)[:-1], axis=1)
+            rows = with_votes(rows, [output.argmax(axis=1) for output in by_voter], self.voter_classes)
+        weights = _unpack(self.weights).reshape(rows.shape[1] + 1, -1)
+        return margins(rows, weights, _unpack(self.emphasis).reshape(weights[1:].shape) if self.emphasis else None)
+
+
+def margins(rows: Rows, weights: Singles, emphasis: Singles | None = None) -> Floats:
+    """x W + b, or with an emphasis E, x W / sqrt(x^2 E) + b."""
+    arrays = RowArrays.of(rows)
+    result = product(arrays, weights)
+    if emphasis is not None:
+        result /= np.sqrt(product(arrays._replace(values=arrays.values**2), emphasis) + TINY)
+    result += weights[-1]
+    return result
 
 
 def class_scores(outputs: Floats, classes: int) -> Floats:
     return softmax(outputs if outputs.shape[1] == classes else np.hstack([np.zeros_like(outputs), outputs]))
+
+
+def softmax(outputs: Floats) -> Floats:
+    odds: Floats = np.exp(outputs - outputs.max(axis=1, keepdims=True))
+    return odds / odds.cumsum(axis=1)[:, -1:]  # unlike `sum`, it adds in one order whatever the array's shape
 
 
 def fit_encoder(inputs: Sequence[Any], outputs: int, binary: bool = False) -> tuple[Encoder, Rows]:
@@ -86,25 +102,19 @@ def deal_folds(labels: Ints, folds: int) -> Ints:
 
 
 def with_squares(rows: Rows) -> Rows:
-    return rows.beside(rows._replace(values=rows.values**2))
+    return sparse.hstack([rows, with_values(rows, rows.data**2)])
 
 
-def cast_votes(rows: Rows, weights: Singles, classes: Sequence[int]) -> Ints:
-    """The (row, model) predictions of models whose weights stand side by side, with this many classes each."""
-    outputs = np.split(margins(rows, weights), np.cumsum(classes)[:-1], axis=1)
-    return np.stack([output.argmax(axis=1) for output in outputs], axis=1)
-
-
-def with_votes(rows: Rows, votes: Ints, classes: Sequence[int]) -> Rows:
-    """Add each model's prediction as binary features: one for two classes, else one per class."""
-    firsts = np.cumsum([0, *classes])
-    values = (votes > 0) | (np.array(classes) > 2)
-    return rows.beside(even_rows(votes + firsts[:-1], values.astype(float), int(firsts[-1])))
+def with_votes(rows: Rows, votes: Sequence[Ints], classes: Sequence[int]) -> Rows:
+    """Add each model's predictions as binary features: one for two classes, else one per class."""
+    table, firsts = np.stack(votes, axis=1), np.cumsum([0, *classes])
+    values = (table > 0) | (np.array(classes) > 2)
+    return sparse.hstack([rows, from_table(table + firsts[:-1], values.astype(float), int(firsts[-1]))])
 
 
 def pack(weights: Floats | Singles) -> bytes:
     return weights.astype("<f4").tobytes()
 
 
-def _singles(data: bytes) -> Singles:
+def _unpack(data: bytes) -> Singles:
     return np.frombuffer(data, "<f4")

@@ -8,10 +8,11 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from scipy import sparse
 
 from priorflow.pipeline.arrays import Floats
 from priorflow.pipeline.errors import PriorflowError
-from priorflow.pipeline.learning.encoders.sparse_rows import Rows, even_rows
+from priorflow.pipeline.learning.encoders.sparse_rows import Rows, from_table
 from priorflow.pipeline.learning.encoders.text import MANY_EXAMPLES, TextEncoder
 from priorflow.pipeline.learning.encoders.tokens import find_terms
 from priorflow.pipeline.messages.wire import Cell, Input
@@ -82,11 +83,11 @@ class FeatureEncoder(msgspec.Struct, frozen=True, dict=True, tag="features"):
         for field, column in words.items():  # a category never seen counts as an empty cell
             found = np.array([known.get((field, word), 0) for word in column])
             columns[:, field] = np.where(found, found, columns[:, field])
-        rows = even_rows(columns, values, 2 * fields + len(self.categories))
+        rows = from_table(columns, values, 2 * fields + len(self.categories))
         if self.prose is None:
             return rows
         terms = self.prose.encode(_prose(table, self.prose_fields))
-        return rows.beside(terms._replace(values=terms.values * np.float32(PROSE_LENGTH)))
+        return sparse.hstack([rows, terms * np.float32(PROSE_LENGTH)])
 
 
 def shape_of(input: Input) -> str | int:

@@ -1,82 +1,57 @@
-"""Sparse rows, the form in which text and features reach a linear model."""
+"""Sparse rows, the form in which text and features reach a linear model.
+
+A row's values stay in the order in which they were encoded, since that order decides how its sums are rounded. Many of
+scipy's elementwise methods sort them in place, so change values through `with_values`.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from priorflow.pipeline.arrays import Floats, Ints
 from priorflow.pipeline.compiled import compiled
 
+type Rows = sparse.csr_array  # of float32, with int32 indices
 Singles = NDArray[np.float32]
-Columns = NDArray[np.uint32]  # unsigned, which spares compiled code a test for negative indices
 
 
-class Rows(NamedTuple):
-    """Compressed sparse rows: row i is `columns` and `values` from starts[i] to starts[i + 1]."""
+class RowArrays(NamedTuple):
+    """Rows as compiled code takes them: row i is `columns` and `values` from starts[i] to starts[i + 1]."""
 
-    starts: Ints
-    columns: Columns
+    starts: NDArray[np.int32]
+    columns: NDArray[np.uint32]  # unsigned, which spares a test for negative indices
     values: Singles
     width: int
 
-    @property
-    def height(self) -> int:
-        return len(self.starts) - 1
-
-    def times(self, weights: Singles) -> Floats:
-        """The product with a (width, outputs) matrix. No row's rounding depends on another row."""
-        return _product(self.starts, self.columns, self.values, weights)
-
-    def owners(self) -> Ints:
-        """The row of each value."""
-        return np.repeat(np.arange(self.height), np.diff(self.starts))
-
-    def take(self, chosen: Ints) -> Rows:
-        lengths = np.diff(self.starts)[chosen]
-        starts = np.r_[0, np.cumsum(lengths)]
-        places = np.arange(starts[-1]) + np.repeat(self.starts[chosen] - starts[:-1], lengths)
-        return Rows(starts, self.columns[places], self.values[places], self.width)
-
-    def beside(self, other: Rows) -> Rows:
-        """These rows, with the other's columns added on the right."""
-        order = np.argsort(np.r_[self.owners(), other.owners()], kind="stable")
-        columns = np.r_[self.columns, other.columns + np.uint32(self.width)]
-        values = np.r_[self.values, other.values]
-        return Rows(self.starts + other.starts, columns[order], values[order], self.width + other.width)
+    @classmethod
+    def of(cls, rows: Rows) -> RowArrays:
+        return cls(rows.indptr, np.asarray(rows.indices, np.int32).view(np.uint32), rows.data, rows.shape[1])
 
 
-def even_rows(columns: Ints, values: Floats, width: int) -> Rows:
+def from_table(columns: Ints, values: Floats, width: int) -> Rows:
     """Rows that all have the same number of values, from two (rows, values) arrays."""
-    starts = np.arange(len(columns) + 1) * columns.shape[1]
-    return Rows(starts, columns.astype(np.uint32).ravel(), values.astype(np.float32).ravel(), width)
+    starts = np.arange(len(columns) + 1, dtype=np.int32) * columns.shape[1]
+    arrays = values.astype(np.float32).ravel(), columns.astype(np.int32).ravel(), starts
+    return sparse.csr_array(arrays, (len(columns), width))
 
 
-def softmax(margins: Floats) -> Floats:
-    return _softmax(np.ascontiguousarray(margins))
+def with_values(rows: Rows, values: Singles | Floats) -> Rows:
+    return sparse.csr_array((values, rows.indices, rows.indptr), rows.shape)
 
 
 @compiled
-def _product(starts: Ints, columns: Columns, values: Singles, weights: Singles) -> Floats:
-    product = np.zeros((len(starts) - 1, weights.shape[1]))
-    for row in range(len(product)):
+def product(rows: RowArrays, weights: Singles) -> Floats:
+    """Rows times a matrix, summed in double precision. No row's rounding depends on another row.
+
+    scipy's `@` would need a double-precision copy of each stream's weights, and is slower on small batches.
+    """
+    starts, columns, values, _ = rows
+    result = np.zeros((len(starts) - 1, weights.shape[1]))
+    for row in range(len(result)):
         for place in range(starts[row], starts[row + 1]):
             column, value = columns[place], np.float64(values[place])
             for output in range(weights.shape[1]):
-                product[row, output] += value * weights[column, output]
-    return product
-
-
-@compiled
-def _softmax(margins: Floats) -> Floats:
-    shares = np.empty_like(margins)
-    for row in range(len(margins)):
-        top, total = -np.inf, 0.0
-        for column in range(margins.shape[1]):
-            top = max(top, margins[row, column])
-        for column in range(margins.shape[1]):
-            shares[row, column] = np.exp(margins[row, column] - top)
-            total += shares[row, column]
-        for column in range(margins.shape[1]):
-            shares[row, column] /= total
-    return shares
+                result[row, output] += value * weights[column, output]
+    return result

@@ -7,11 +7,12 @@ from typing import Any
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from priorflow.pipeline.arrays import Ints
 from priorflow.pipeline.compiled import compiled
 from priorflow.pipeline.errors import PriorflowError
-from priorflow.pipeline.learning.encoders.sparse_rows import Columns, Rows, Singles
+from priorflow.pipeline.learning.encoders.sparse_rows import Rows, Singles
 from priorflow.pipeline.learning.encoders.tokens import Hashes, Terms, find_terms, index_terms, look_up
 from priorflow.pipeline.messages.wire import Input
 
@@ -65,7 +66,8 @@ class TextEncoder(msgspec.Struct, frozen=True, dict=True, tag="text"):
         hashes = self.hashes
         columns = look_up(terms.hashes, hashes, self._table)
         idf = np.frombuffer(self.idf or b"", "<f4")
-        return Rows(*_weigh(terms.starts, columns, terms.counts, terms.positions, idf, _FREQUENCY, _LEAD), len(hashes))
+        arrays = _weigh(terms.starts, columns, terms.counts, terms.positions, idf, _FREQUENCY, _LEAD)
+        return sparse.csr_array(arrays, (len(terms.starts) - 1, len(hashes)))
 
 
 @compiled
@@ -77,9 +79,9 @@ def _weigh(
     idf: Singles,
     frequency: Singles,
     lead: Singles,
-) -> tuple[Ints, Columns, Singles]:
-    starts = np.zeros_like(term_starts)
-    columns, values = np.empty(len(term_columns), np.uint32), np.ones(len(term_columns), np.float32)
+) -> tuple[Singles, NDArray[np.int32], NDArray[np.int32]]:
+    starts = np.zeros(len(term_starts), np.int32)
+    columns, values = np.empty(len(term_columns), np.int32), np.ones(len(term_columns), np.float32)
     known = 0
     for row in range(len(starts) - 1):
         square = 0.0
@@ -96,4 +98,4 @@ def _weigh(
             scale = np.float32(1 / np.sqrt(square))
             for place in range(starts[row], known):
                 values[place] *= scale
-    return starts, columns[:known], values[:known]
+    return values[:known], columns[:known], starts

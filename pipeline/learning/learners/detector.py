@@ -1,15 +1,18 @@
-"""The adaptive learner's SVM for one class against the rest."""
+"""The adaptive learner's SVM for one class against the rest.
+
+The two loops are compiled because with scipy in their place, daily retraining on Reuters takes a fifth longer.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from priorflow.pipeline.arrays import Floats, Ints
+from priorflow.pipeline.arrays import Floats
 from priorflow.pipeline.compiled import compiled
-from priorflow.pipeline.learning.classifiers.linear import deal_folds
-from priorflow.pipeline.learning.encoders.sparse_rows import Columns, Rows, Singles
-from priorflow.pipeline.learning.learners.svm import TINY, fit_svm, margins
+from priorflow.pipeline.learning.classifiers.linear import TINY, deal_folds, margins
+from priorflow.pipeline.learning.encoders.sparse_rows import RowArrays, Rows, Singles, with_values
+from priorflow.pipeline.learning.learners.svm import fit_svm
 
 Flags = NDArray[np.bool_]
 
@@ -38,7 +41,7 @@ class Detector:
         self.rows, self._text = rows, text
         self._signs = np.where(members, 1.0, -1.0)
         self._duals = np.zeros(len(members))  # each fit starts from the last
-        self._cost = 1.0 if text else 1 / (1 + np.square(rows.values, dtype=float).sum() / rows.height)
+        self._cost = 1.0 if text else 1 / (1 + np.square(rows.data, dtype=float).sum() / len(members))
 
     def fit(self, weights: Floats) -> Line:
         rows, total = self.rows, weights.sum()
@@ -46,10 +49,10 @@ class Detector:
         costs = self._cost * weights / np.sqrt(2 * np.where(self.members, share, 1 - share))
         if not self._text:
             return Line(_column(fit_svm(rows, self._signs, costs, True, _TOLERANCE, self._duals)), None)
-        others, own = _count_users(rows.starts, rows.columns, rows.width, self.members, weights)
+        others, own = _count_term_uses(RowArrays.of(rows), self.members, weights)
         ratio = (own / share + _SMOOTHING) / (others / (1 - share) + _SMOOTHING)
         stress = np.where(own + others > 0, (np.abs(np.log(ratio)) + 0.05) ** 0.75, 0.0)
-        stressed = rows._replace(values=_stress(rows.starts, rows.columns, rows.values, stress, weights))
+        stressed = with_values(rows, _stress(RowArrays.of(rows), stress, weights))
         line = fit_svm(stressed, self._signs, costs, True, _TOLERANCE, self._duals)
         line[:-1] *= stress
         return Line(_column(line), _column(stress**2))
@@ -62,7 +65,7 @@ class Detector:
         folds, result = deal_folds(self.members + 2 * (weights > 0), FOLDS), np.empty(len(weights))
         for fold in range(FOLDS):
             outside = np.flatnonzero(folds == fold)
-            result[outside] = margins(self.rows.take(outside), *self.fit(weights * (folds != fold)))[:, 0]
+            result[outside] = margins(self.rows[outside], *self.fit(weights * (folds != fold)))[:, 0]
         return result
 
 
@@ -71,18 +74,20 @@ def _column(values: Floats) -> Singles:
 
 
 @compiled
-def _count_users(starts: Ints, columns: Columns, width: int, members: Flags, weights: Floats) -> Floats:
-    users = np.zeros((2, width))
+def _count_term_uses(rows: RowArrays, members: Flags, weights: Floats) -> Floats:
+    starts, columns, _, width = rows
+    uses = np.zeros((2, width))
     for row in range(len(weights)):
         if weights[row]:
             side = 1 if members[row] else 0
             for place in range(starts[row], starts[row + 1]):
-                users[side, columns[place]] += weights[row]
-    return users
+                uses[side, columns[place]] += weights[row]
+    return uses
 
 
 @compiled
-def _stress(starts: Ints, columns: Columns, values: Singles, stress: Floats, weights: Floats) -> Singles:
+def _stress(rows: RowArrays, stress: Floats, weights: Floats) -> Singles:
+    starts, columns, values, _ = rows
     stressed = np.zeros_like(values)
     for row in range(len(weights)):
         if weights[row]:

@@ -17,10 +17,11 @@ from priorflow.pipeline.learning.classifiers.linear import (
     fit_encoder,
     number_classes,
     pack,
+    softmax,
     with_squares,
 )
 from priorflow.pipeline.learning.encoders.features import PROSE_LENGTH, FeatureEncoder, check_shape, shape_of
-from priorflow.pipeline.learning.encoders.sparse_rows import softmax
+from priorflow.pipeline.learning.encoders.sparse_rows import Rows, with_values
 from priorflow.pipeline.messages.wire import Input
 from priorflow.pipeline.priors.calibration import Calibration, fit_calibration
 
@@ -29,7 +30,7 @@ _RUNS = 20  # with only one run a fold, a fold may hold out a whole kind of exam
 _LEAST_VARIANCE = 1e-4  # of a class, where the whole feature's is 1
 _SMOOTHING = 0.1
 
-Fit = Callable[[sparse.csr_array, Ints, int, Encoder], Floats]
+Fit = Callable[[Rows, Ints, int, Encoder], Floats]
 
 
 def fit_and_calibrate(inputs: Sequence[Input], names: Sequence[str], kind: str) -> tuple[LinearClassifier, Calibration]:
@@ -42,11 +43,11 @@ def fit_and_calibrate(inputs: Sequence[Input], names: Sequence[str], kind: str) 
     for input in inputs:
         check_shape(input, shape_of(inputs[0]))
     encoder, rows = fit_encoder(inputs, len(classes))
-    if not rows.width:
+    if not rows.shape[1]:
         raise PriorflowError("the examples hold no words or features to learn from; check the names of their columns")
     squares = kind == "naive-bayes" and isinstance(encoder, FeatureEncoder)
     rows = with_squares(rows) if squares else rows
-    matrix = sparse.csr_array((rows.values.astype(float), rows.columns, rows.starts), (rows.height, rows.width))
+    matrix = with_values(rows, rows.data.astype(float))
     folds, held_out = _consecutive_folds(labels), np.empty((len(labels), len(classes)))
     with threadpool_limits(1):  # the same model on any number of cores
         for fold in range(_FOLDS):
@@ -65,7 +66,7 @@ def _consecutive_folds(labels: Ints) -> Ints:
     return folds
 
 
-def _logistic(matrix: sparse.csr_array, labels: Ints, classes: int, encoder: Encoder) -> Floats:
+def _logistic(matrix: Rows, labels: Ints, classes: int, encoder: Encoder) -> Floats:
     weights, present = np.zeros((matrix.shape[1] + 1, classes)), np.unique(labels)
     weights[-1] = -5.0  # for classes that this fold lacks
     weights[-1, present] = 0.0
@@ -78,7 +79,7 @@ def _logistic(matrix: sparse.csr_array, labels: Ints, classes: int, encoder: Enc
     return weights
 
 
-def _naive_bayes(matrix: sparse.csr_array, labels: Ints, classes: int, encoder: Encoder) -> Floats:
+def _naive_bayes(matrix: Rows, labels: Ints, classes: int, encoder: Encoder) -> Floats:
     """Multinomial on text. On features: Gaussian on numbers, categorical on categories and on being empty.
 
     log N(x; m, v) = -x^2 / 2v + x m / v - (m^2 / v + log v) / 2 + constant, which is linear in x and its square.

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from priorflow.pipeline.arrays import Floats, Ints
 from priorflow.pipeline.learning.learners.detector import Detector, Flags
@@ -37,12 +38,11 @@ def erring_as_today(detector: Detector, ages: Ints, applies: Flags, margins: Flo
     A model of two meanings that overlap fits both tolerably, but errs in opposite directions on them. A day's
     direction is the sum of its rows times their errors, and a few power iterations sort the days into two sides.
     """
-    rows, owners, inside = detector.rows, detector.rows.owners(), applies[ages]
+    inside = applies[ages]
     errors = (detector.members - _sigmoid(_log_odds(margins, detector.members, inside))) * inside
     errors -= (np.bincount(ages, errors) / np.bincount(ages))[ages]
-    cells = ages[owners] * rows.width + rows.columns
-    sums = np.bincount(cells, errors[owners] * rows.values, len(applies) * rows.width)
-    directions = sums.reshape(len(applies), rows.width)
+    errors_by_day = sparse.csr_array((errors, (ages, np.arange(len(ages)))))
+    directions = (errors_by_day @ detector.rows).toarray()
     own = np.einsum("dt,dt->d", directions, directions)
     sides = (np.arange(len(applies)) == 0).astype(float)
     for _ in range(4):

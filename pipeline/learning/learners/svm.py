@@ -1,17 +1,16 @@
 """Linear support vector machines.
 
-liblinear draws from one random generator per process, so two streams that train at once would change each other's
-models. This solver owns its generator, releases the GIL, and can start from an earlier solution.
+With scikit-learn's LinearSVC in this solver's place, a day's training on Reuters takes 2 to 4 times as long
+(`python -m benchmarks svm`). A training is many small fits, and this solver can start each from the last.
 """
 
 import numpy as np
 
-from priorflow.pipeline.arrays import Floats, Ints
+from priorflow.pipeline.arrays import Floats
 from priorflow.pipeline.compiled import compiled
-from priorflow.pipeline.learning.encoders.sparse_rows import Columns, Rows, Singles
+from priorflow.pipeline.learning.encoders.sparse_rows import RowArrays, Rows
 
 MOST_PASSES = 100
-TINY = 1e-12
 
 
 def fit_svm(
@@ -22,41 +21,13 @@ def fit_svm(
     The loss is max(0, 1 - margin), or its square. Rows that cost nothing are left out. `duals` holds a solution to
     start from, and is updated. The method is dual coordinate descent with shrinking (Hsieh et al., ICML 2008).
     """
-    duals = np.zeros(rows.height) if duals is None else duals
-    return _descend(*rows, signs, costs, squared, tolerance, duals)
-
-
-def one_against_rest(rows: Rows, labels: Ints, classes: int) -> Singles:
-    """The paper's SVM (hinge loss, C = 1) for each class, as a (width + 1, classes) matrix."""
-    weights = np.zeros((rows.width + 1, classes), np.float32)
-    for column in range(classes == 2, classes):
-        weights[:, column] = fit_svm(rows, np.where(labels == column, 1.0, -1.0), np.ones(rows.height), False, 1e-3)
-    if classes == 2:
-        weights[:, 0] = -weights[:, 1]
-    return weights
-
-
-def margins(rows: Rows, weights: Singles, emphasis: Singles | None = None) -> Floats:
-    """x W + b, or with an emphasis E, x W / sqrt(x^2 E) + b."""
-    product = rows.times(weights)
-    if emphasis is not None:
-        product /= np.sqrt(rows._replace(values=rows.values**2).times(emphasis) + TINY)
-    product += weights[-1]
-    return product
+    duals = np.zeros(len(signs)) if duals is None else duals
+    return _descend(RowArrays.of(rows), signs, costs, squared, tolerance, duals)
 
 
 @compiled
-def _descend(
-    starts: Ints,
-    columns: Columns,
-    values: Singles,
-    width: int,
-    signs: Floats,
-    costs: Floats,
-    squared: bool,
-    tolerance: float,
-    duals: Floats,
-) -> Floats:
+def _descend(rows: RowArrays, signs: Floats, costs: Floats, squared: bool, tolerance: float, duals: Floats) -> Floats:
+    starts, columns, values, width = rows
     weights, squares, order = np.zeros(width + 1), np.ones(len(signs)), np.empty(len(signs), np.int64)
     count = 0
     for row in range(len(signs)):
