@@ -24,25 +24,25 @@ class Clock(msgspec.Struct):
             return False
         day, before = day_of(time), self.day
         if before is None or 0 <= day - before <= NEAR:
-            self._settle_on(day)
+            self._move_to(day)
         elif day > before:
             self.ahead, self.behind = (*self.ahead, day), ()
             if len(self.ahead) == LEAP_VOTES:
-                self._settle_on(sorted(self.ahead)[LEAP_VOTES // 2])
+                self._move_to(sorted(self.ahead)[LEAP_VOTES // 2])
         elif self.behind and abs(day - self.behind[-1]) > NEAR:  # disorder, not a stream that has gone back
-            self._settle_on(before)
+            self._move_to(before)
         else:
             self.ahead, self.behind = (), (*self.behind, day)
             if len(self.behind) >= max(LEAP_VOTES, self.support):
-                self._settle_on(day)
+                self._move_to(day)
         return self.day != before
 
-    def excuse(self) -> None:
+    def forgive_late_label(self) -> None:
         """The latest message was a label. Labels are often late, so they turn back only a young clock."""
         if self.support == REWIND_VOTES:
             self.behind = self.behind[:-1]
 
-    def _settle_on(self, day: int) -> None:
+    def _move_to(self, day: int) -> None:
         self.day, self.ahead, self.behind = day, (), ()
         if self.support < REWIND_VOTES:
             self.support += 1

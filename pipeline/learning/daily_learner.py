@@ -96,7 +96,7 @@ class DailyLearner:
         self.check(input)
         index, quota = self._index, self._settings.labels_per_day
         if not math.isnan(time):
-            index.clock.excuse()
+            index.clock.forgive_late_label()
         elif self.day is None and self.labels_today >= quota:
             index.undated_day += 1
         number = self._today if math.isnan(time) else day_of(time)

@@ -28,7 +28,7 @@ class DaySummary(msgspec.Struct, array_like=True):
 
 
 class _Example(msgspec.Struct, array_like=True):
-    lot: int  # a 32-bit draw, which decides whether it outlasts a halving
+    draw: int  # 32 random bits, which decide whether it outlasts a halving
     label: str
     input: Input
 
@@ -44,18 +44,18 @@ class Day:
     def add(self, input: Input, label: str, most: int) -> None:
         summary = self.summary
         summary.seen += 1
-        lot = _scramble(summary.seen)
-        if lot >> (32 - summary.halvings):
+        draw = _scramble(summary.seen)
+        if draw >> (32 - summary.halvings):
             return
         if self._open is None:
             self._open = [msgspec.msgpack.encode(example) for example in self._examples()]
-        example = _Example(lot, label, input[:LONGEST_TEXT] if isinstance(input, str) else input)
+        example = _Example(draw, label, input[:LONGEST_TEXT] if isinstance(input, str) else input)
         self._open.append(msgspec.msgpack.encode(example))
         self._packed = None
         summary.kept, summary.size = summary.kept + 1, summary.size + len(self._open[-1])
         while summary.kept > most or (summary.size > most * BYTES_PER_EXAMPLE and summary.kept > _SMALLEST_SAMPLE):
             summary.halvings += 1
-            self._open = [msgspec.msgpack.encode(e) for e in self._examples() if not e.lot >> (32 - summary.halvings)]
+            self._open = [msgspec.msgpack.encode(e) for e in self._examples() if not e.draw >> (32 - summary.halvings)]
             summary.kept, summary.size = len(self._open), sum(map(len, self._open))
 
     def sample(self) -> Sample:

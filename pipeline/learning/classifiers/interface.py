@@ -12,7 +12,7 @@ from priorflow.pipeline.learning.classifiers.linear import LinearClassifier
 from priorflow.pipeline.learning.classifiers.user_pipeline import SavedPipeline, UserPipeline
 from priorflow.pipeline.messages.wire import Input
 from priorflow.pipeline.priors.calibration import Calibration
-lazy from priorflow.pipeline.learning.learners.fixed import fit_and_calibrate
+lazy from priorflow.pipeline.learning.learners.fixed_classifiers import fit_and_calibrate
 
 CLASSIFIERS = ("logistic", "naive-bayes")
 

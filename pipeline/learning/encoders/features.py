@@ -46,7 +46,7 @@ class FeatureEncoder(msgspec.Struct, frozen=True, dict=True, tag="features"):
             users = Counter(name for cells in inputs for name in cells)
             names = tuple(sorted(name for name, _ in users.most_common(max(MOST_NAMES, *map(len, inputs)))))
         table = _table(inputs, names)
-        numbers, words = _split(table)
+        numbers, words = _numbers_and_words(table)
         scales = [_centre_and_spread(field[~np.isnan(field)]) for field in numbers.T]
         counts = Counter((field, word) for field, column in words.items() for word in column if word)
         fewest = 2 if len(inputs) >= MANY_EXAMPLES else 1
@@ -64,7 +64,7 @@ class FeatureEncoder(msgspec.Struct, frozen=True, dict=True, tag="features"):
 
     def encode(self, inputs: Sequence[Any]) -> Rows:
         table = _table(inputs, self.names)
-        return self._rows(table, *_split(table))
+        return self._rows(table, *_numbers_and_words(table))
 
     @cached_property
     def _category_columns(self) -> dict[tuple[int, str], int]:
@@ -108,7 +108,7 @@ def _table(inputs: Sequence[Any], names: Sequence[str] | None) -> Table:
     return inputs if names is None else [list(map(cells.get, names)) for cells in inputs]
 
 
-def _split(table: Table) -> tuple[Floats, dict[int, list[str]]]:
+def _numbers_and_words(table: Table) -> tuple[Floats, dict[int, list[str]]]:
     """Return the numbers, NaN where a cell holds none, and the words of each field that has any."""
     words = {}
     try:
@@ -119,13 +119,13 @@ def _split(table: Table) -> tuple[Floats, dict[int, list[str]]]:
             try:
                 numbers[:, field] = np.array(column, float)
             except ValueError:
-                read = {cell: _read(cell) for cell in dict.fromkeys(column)}
+                read = {cell: _read_cell(cell) for cell in dict.fromkeys(column)}
                 numbers[:, field] = [read[cell][0] for cell in column]
                 words[field] = [read[cell][1] for cell in column]
     return np.clip(numbers, -_HUGE, _HUGE), words
 
 
-def _read(cell: Cell) -> tuple[float, str]:
+def _read_cell(cell: Cell) -> tuple[float, str]:
     try:
         return (np.nan if cell is None else float(cell)), ""
     except ValueError:

@@ -66,12 +66,12 @@ class TextEncoder(msgspec.Struct, frozen=True, dict=True, tag="text"):
         hashes = self.hashes
         columns = look_up(terms.hashes, hashes, self._table)
         idf = np.frombuffer(self.idf or b"", "<f4")
-        arrays = _weigh(terms.starts, columns, terms.counts, terms.positions, idf, _FREQUENCY, _LEAD)
+        arrays = _tf_idf(terms.starts, columns, terms.counts, terms.positions, idf, _FREQUENCY, _LEAD)
         return sparse.csr_array(arrays, (len(terms.starts) - 1, len(hashes)))
 
 
 @compiled
-def _weigh(
+def _tf_idf(
     term_starts: Ints,
     term_columns: NDArray[np.int32],
     counts: NDArray[np.uint32],

@@ -13,7 +13,7 @@ from priorflow.pipeline.learning.classifiers.linear import (
 )
 from priorflow.pipeline.learning.days import Sample
 from priorflow.pipeline.learning.learners.detector import SHARPNESS, Detector
-from priorflow.pipeline.learning.learners.weighing import weigh_examples
+from priorflow.pipeline.learning.learners.example_weights import weigh_examples
 from priorflow.pipeline.priors.calibration import Calibration, assume_calibrated, fit_calibration
 
 
@@ -25,19 +25,19 @@ def fit_adaptive(samples: Sequence[Sample]) -> tuple[LinearClassifier, Calibrati
     text = isinstance(inputs[0], str)
     encoder, rows = fit_encoder(inputs, 2 * len(classes))
 
-    lines, margins, counted = [], [], []
+    models, margins, counted = [], [], []
     for column in range(len(classes) == 2, len(classes)):
         detector = Detector(rows, labels == column, text)
         row_weights, held_out = weigh_examples(detector, ages)
-        lines.append(detector.fit(row_weights))
+        models.append(detector.fit(row_weights))
         margins.append(held_out)
         counted.append(row_weights)
-    weights = pack(SHARPNESS * np.hstack([line.weights for line in lines]))
-    emphasis = [line.emphasis for line in lines if line.emphasis is not None]
+    weights = pack(SHARPNESS * np.hstack([model.weights for model in models]))
+    emphasis = [model.emphasis for model in models if model.emphasis is not None]
     classifier = LinearClassifier(classes, encoder, weights, emphasis=pack(np.hstack(emphasis)) if text else b"")
 
     # Calibrate on the days whose labels are, on the whole, those that today would give.
-    shares = np.bincount(labels)[-len(lines) :]
+    shares = np.bincount(labels)[-len(models) :]
     usable = np.average(np.array(counted) > 0, axis=0, weights=shares) > 0.8
     evidence = np.minimum(np.average(counted, axis=0, weights=shares), 1.0)
     scores = class_scores(SHARPNESS * np.stack(margins, axis=1)[usable], len(classes))

@@ -22,7 +22,7 @@ _TOLERANCE = 0.1
 _SMOOTHING = 4.0  # texts
 
 
-class Line(NamedTuple):
+class ClassModel(NamedTuple):
     """One column of a LinearClassifier."""
 
     weights: Singles
@@ -43,25 +43,25 @@ class Detector:
         self._duals = np.zeros(len(members))  # each fit starts from the last
         self._cost = 1.0 if text else 1 / (1 + np.square(rows.data, dtype=float).sum() / len(members))
 
-    def fit(self, weights: Floats) -> Line:
+    def fit(self, weights: Floats) -> ClassModel:
         rows, total = self.rows, weights.sum()
         share = (weights[self.members].sum() + 0.5) / (total + 1)
         costs = self._cost * weights / np.sqrt(2 * np.where(self.members, share, 1 - share))
         if not self._text:
-            return Line(_column(fit_svm(rows, self._signs, costs, True, _TOLERANCE, self._duals)), None)
+            return ClassModel(_column(fit_svm(rows, self._signs, costs, True, _TOLERANCE, self._duals)), None)
         others, own = _count_term_uses(RowArrays.of(rows), self.members, weights)
         ratio = (own / share + _SMOOTHING) / (others / (1 - share) + _SMOOTHING)
         stress = np.where(own + others > 0, (np.abs(np.log(ratio)) + 0.05) ** 0.75, 0.0)
         stressed = with_values(rows, _stress(RowArrays.of(rows), stress, weights))
-        line = fit_svm(stressed, self._signs, costs, True, _TOLERANCE, self._duals)
-        line[:-1] *= stress
-        return Line(_column(line), _column(stress**2))
+        solution = fit_svm(stressed, self._signs, costs, True, _TOLERANCE, self._duals)
+        solution[:-1] *= stress
+        return ClassModel(_column(solution), _column(stress**2))
 
-    def margins(self, line: Line) -> Floats:
-        return margins(self.rows, *line)[:, 0]
+    def margins(self, model: ClassModel) -> Floats:
+        return margins(self.rows, *model)[:, 0]
 
     def held_out_margins(self, weights: Floats) -> Floats:
-        """Each row's margin under a line that was not trained on it."""
+        """Each row's margin under a model that was not trained on it."""
         folds, result = deal_folds(self.members + 2 * (weights > 0), FOLDS), np.empty(len(weights))
         for fold in range(FOLDS):
             outside = np.flatnonzero(folds == fold)

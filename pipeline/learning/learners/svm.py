@@ -22,11 +22,13 @@ def fit_svm(
     start from, and is updated. The method is dual coordinate descent with shrinking (Hsieh et al., ICML 2008).
     """
     duals = np.zeros(len(signs)) if duals is None else duals
-    return _descend(RowArrays.of(rows), signs, costs, squared, tolerance, duals)
+    return _coordinate_descent(RowArrays.of(rows), signs, costs, squared, tolerance, duals)
 
 
 @compiled
-def _descend(rows: RowArrays, signs: Floats, costs: Floats, squared: bool, tolerance: float, duals: Floats) -> Floats:
+def _coordinate_descent(
+    rows: RowArrays, signs: Floats, costs: Floats, squared: bool, tolerance: float, duals: Floats
+) -> Floats:
     starts, columns, values, width = rows
     weights, squares, order = np.zeros(width + 1), np.ones(len(signs)), np.empty(len(signs), np.int64)
     count = 0

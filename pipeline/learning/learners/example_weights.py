@@ -10,7 +10,7 @@ import numpy as np
 
 from priorflow.pipeline.arrays import Floats, Ints
 from priorflow.pipeline.learning.learners.detector import SHARPNESS, Detector, Flags
-from priorflow.pipeline.learning.learners.relevance import erring_as_today, following_model, most_like_today
+from priorflow.pipeline.learning.learners.relevant_days import erring_as_today, following_model, most_like_today
 
 ROUNDS = 2
 FEWEST_MEMBERS = 5  # to judge a class by
@@ -42,13 +42,13 @@ def weigh_examples(detector: Detector, ages: Ints) -> Weighing:
     narrower = erring_as_today(detector, ages, applies, best.margins)
     if (narrower != applies).any():
         trial = weigh(steady * narrower[ages])
-        if _lead(trial, best, members, narrower[ages]) > 2:  # a high bar, as the same labels chose the days
+        if _advantage(trial, best, members, narrower[ages]) > 2:  # a high bar, as the same labels chose the days
             applies, best = narrower, trial
 
     # Where a class moves a little every day, no past day is wrong, but today's own sample matters most.
     if _has_both_sides(members[today]):
         trial = weigh(np.where(today, 3.0, 0.3 * np.exp(-ages / 3) * (ages < 10) * applies[ages]))
-        if _lead(trial, best, members, today) > 0.5:
+        if _advantage(trial, best, members, today) > 0.5:
             best = trial
     return best
 
@@ -57,7 +57,7 @@ def _has_both_sides(members: Flags) -> bool:
     return bool(FEWEST_MEMBERS <= members.sum() <= len(members) - FEWEST_MEMBERS)
 
 
-def _lead(trial: Weighing, best: Weighing, members: Flags, judged: Flags) -> float:
+def _advantage(trial: Weighing, best: Weighing, members: Flags, judged: Flags) -> float:
     """By how many standard errors the trial's log loss on the judged rows is the lower."""
     signs = np.where(members, -SHARPNESS, SHARPNESS)
     gains = (np.logaddexp(0, signs * best.margins) - np.logaddexp(0, signs * trial.margins))[judged]

@@ -27,7 +27,7 @@ def most_like_today(detector: Detector, ages: Ints) -> Flags:
 
 def following_model(members: Flags, ages: Ints, applies: Flags, margins: Floats) -> Flags:
     """The days whose labels follow the held-out `margins` of a model trained on the days in `applies`."""
-    fits: Flags = _with_neighbours(_evidence(margins, members, ages, applies)) > 0
+    fits: Flags = _with_neighbours(_daily_log_odds(margins, members, ages, applies)) > 0
     # If today does not, it is new: start again from the run of days, back from today, that do not either.
     return fits if fits[0] else np.cumsum(fits) == 0
 
@@ -39,7 +39,7 @@ def erring_as_today(detector: Detector, ages: Ints, applies: Flags, margins: Flo
     direction is the sum of its rows times their errors, and a few power iterations sort the days into two sides.
     """
     inside = applies[ages]
-    errors = (detector.members - _sigmoid(_log_odds(margins, detector.members, inside))) * inside
+    errors = (detector.members - _sigmoid(_platt_log_odds(margins, detector.members, inside))) * inside
     errors -= (np.bincount(ages, errors) / np.bincount(ages))[ages]
     errors_by_day = sparse.csr_array((errors, (ages, np.arange(len(ages)))))
     directions = (errors_by_day @ detector.rows).toarray()
@@ -52,7 +52,7 @@ def erring_as_today(detector: Detector, ages: Ints, applies: Flags, margins: Flo
     return alike
 
 
-def _evidence(margins: Floats, members: Flags, ages: Ints, applies: Flags) -> Floats:
+def _daily_log_odds(margins: Floats, members: Flags, ages: Ints, applies: Flags) -> Floats:
     """Each day's log odds that its labels follow the model, against following it only in part or not at all.
 
     Either way the day has its own share of the class, so a shift of priors is no evidence against it.
@@ -60,7 +60,7 @@ def _evidence(margins: Floats, members: Flags, ages: Ints, applies: Flags) -> Fl
     inside = applies[ages]
     overall = np.asarray((members[inside].sum() + 0.5) / (inside.sum() + 1), float)
     shares = ((np.bincount(ages, members) + _PRIOR_ROWS * overall) / (np.bincount(ages) + _PRIOR_ROWS))[ages]
-    predicted = _sigmoid(_log_odds(margins, members, inside) + _logit(shares) - _logit(overall))
+    predicted = _sigmoid(_platt_log_odds(margins, members, inside) + _logit(shares) - _logit(overall))
 
     def log_likelihood(following: float) -> Floats:
         chance = following * predicted + (1 - following) * shares
@@ -83,7 +83,7 @@ def _with_neighbours(evidence: Floats) -> Floats:
     return evidence + carried(evidence) + carried(evidence[::-1])[::-1]
 
 
-def _log_odds(margins: Floats, members: Flags, inside: Flags) -> Floats:
+def _platt_log_odds(margins: Floats, members: Flags, inside: Flags) -> Floats:
     """Platt scaling, fitted on the rows `inside` by Newton's method, with a weak pull toward slope 2 and bias 0."""
     design, start, pull = np.stack([margins[inside], np.ones(inside.sum())]), np.array([2.0, 0.0]), 0.2
     line = start.copy()
