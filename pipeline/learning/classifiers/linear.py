@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from scipy import sparse
+lazy from scipy import sparse
 
 from priorflow.pipeline.arrays import Floats, Ints
 from priorflow.pipeline.learning.encoders.features import FeatureEncoder

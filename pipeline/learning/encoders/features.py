@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from scipy import sparse
+lazy from scipy import sparse
 
 from priorflow.pipeline.arrays import Floats
 from priorflow.pipeline.errors import PriorflowError

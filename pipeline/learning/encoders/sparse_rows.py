@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
+lazy from scipy import sparse
 
 from priorflow.pipeline.arrays import Floats, Ints
 from priorflow.pipeline.compiled import compiled

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
+lazy from scipy import sparse
 
 from priorflow.pipeline.arrays import Ints
 from priorflow.pipeline.compiled import compiled

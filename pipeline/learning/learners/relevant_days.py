@@ -2,7 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
+lazy from scipy import sparse
 
 from priorflow.pipeline.arrays import Floats, Ints
 from priorflow.pipeline.learning.learners.detector import Detector, Flags
