@@ -10,12 +10,13 @@ from benchmarks.commands import commands, startup
 from benchmarks.latency import latency
 from benchmarks.python_api import python
 from benchmarks.recovery import recovery
+from benchmarks.svm import svm
 from benchmarks.throughput import growth, peers, text, warm_broker, workers
 from priorflow.pipeline.kafka.local_kafka import temporary_kafka
 
 SECTIONS = {
     section.__name__: section
-    for section in (peers, latency, text, growth, workers, recovery, startup, commands, python)
+    for section in (peers, latency, text, growth, workers, recovery, startup, commands, python, svm)
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
