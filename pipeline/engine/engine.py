@@ -31,14 +31,20 @@ class Engine:
         predictions, waiting = Predictions(), []
         pending = self._by_stream(events, predictions.refused)
         while pending:
-            waiting += [pending.pop(stream) for stream in list(pending) if stream.training_due]
-            steps = {stream: stream.step(events, own, predictions.refused) for stream, own in pending.items()}
-            answer(events, {stream: step.now for stream, step in steps.items()}, predictions)
-            for stream in steps:
+            now, later = {}, {}
+            for stream, positions in pending.items():
+                if stream.training_due:
+                    waiting.append(positions)
+                else:
+                    now[stream], taken = stream.step(events, positions, predictions.refused)
+                    if taken < len(positions):
+                        later[stream] = positions[taken:]
+            answer(events, now, predictions)
+            for stream in now:
                 stream.end_step()
                 if stream.training_due and isinstance(stream, DailyStream):
                     self.to_train.append(stream)
-            pending = {stream: step.later for stream, step in steps.items() if len(step.later)}
+            pending = later
         if waiting:
             predictions.waiting = events.take(np.sort(np.concatenate(waiting)))
         return predictions

@@ -8,7 +8,9 @@ This is the only file with private names of Faust's: those that `faust.transport
 """
 
 import asyncio
+import itertools
 import logging
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple, NoReturn, cast, override
 
@@ -24,11 +26,11 @@ from priorflow.pipeline.kafka.clients import CONNECT_SECONDS, consumer_configura
 from priorflow.pipeline.kafka.records import Records
 from priorflow.pipeline.kafka.sender import Sender
 from priorflow.pipeline.kafka.topics import Topics
-from priorflow.pipeline.messages.coded import Coded
 
 log = logging.getLogger("priorflow")
 
-BATCH_RECORDS, BATCH_BYTES = 5_000, 2_000_000
+# Enough that a stream among many has several events in each.
+_FETCH_RECORDS, _FETCH_BYTES = 25_000, 4_000_000
 _POLL_SECONDS = 0.05
 _SETTINGS = {
     # The same numbers of partitions go to the same worker, and everything is taken back at each rebalance.
@@ -38,8 +40,8 @@ _SETTINGS = {
     "topic.metadata.refresh.interval.ms": 10_000,  # how soon new partitions are read
     "statistics.interval.ms": 500,
     # librdkafka unpacks a whole fetch at once, and messages may have been compressed several thousand times over.
-    "fetch.max.bytes": 32_000,
-    "message.max.bytes": 32_000,  # of a fetch, too. Kafka always sends one batch, however large
+    "fetch.max.bytes": 64_000,
+    "message.max.bytes": 64_000,  # of a fetch, too. Kafka always sends one batch, however large
     "fetch.wait.max.ms": 100,
 }
 # On these librdkafka would skip records, or wait for ever.
@@ -93,14 +95,10 @@ AS_IT_IS = _AsItIs()
 
 
 class Producer(base.Producer):
-    """Sends on a thread, since a full queue or a broker that is down makes it wait."""
+    """The app sends whole batches through `sender`, where Faust would make a future for each record."""
 
     def __post_init__(self) -> None:
         self.sender = Sender(cast(Transport, self.transport).topics, patience_seconds=0)
-
-    async def send_batch(self, *arguments: Any, **options: Any) -> None:
-        """Takes what `Sender.send` takes."""
-        await asyncio.to_thread(self.sender.send, *arguments, **options)
 
     @override
     async def flush(self) -> None:
@@ -198,19 +196,18 @@ class Consumer(base.Consumer):
         """All of a topic's records come as one, under the partition of the first."""
         messages: list[kafka.Message] = await self._client.consume(1, timeout)
         if messages:
-            room = BATCH_BYTES // max(self._record_bytes, len(messages[0]))
-            messages += await self._client.consume(int(min(room, BATCH_RECORDS)), 0)
+            room = _FETCH_BYTES // max(self._record_bytes, len(messages[0]))
+            messages += await self._client.consume(int(min(room, _FETCH_RECORDS)), 0)
         if errors := list(filter(None, map(kafka.Message.error, messages))):
             for error in errors:
                 raise_if_fatal(error)
             log.warning("waiting for Kafka: %s", errors[0].str())
             messages = [message for message in messages if message.error() is None]
-        fetched = {}
-        for topic, rows in Coded.of(list(map(kafka.Message.topic, messages))).groups():
-            own = messages if len(rows) == len(messages) else [messages[row] for row in rows.tolist()]
-            fetched[TP(topic or "", own[0].partition() or 0)] = [Records.of(topic or "", own)]
+        by_topic: defaultdict[Any, list[kafka.Message]] = defaultdict(list)
+        for topic, run in itertools.groupby(messages, kafka.Message.topic):
+            by_topic[topic] += run
         self._record_bytes = max(sum(map(len, messages)) / max(len(messages), 1), 1)
-        return fetched
+        return {TP(topic, own[0].partition() or 0): [Records.of(topic, own)] for topic, own in by_topic.items()}
 
     @override
     def _to_message(self, tp: TP, record: Any) -> ConsumerMessage:

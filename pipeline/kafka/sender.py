@@ -32,7 +32,7 @@ class Sender:
                 "enable.idempotence": True,
                 "enable.gapless.guarantee": not patience_seconds,
                 "partitioner": "murmur2_random",  # as Java's clients do
-                "linger.ms": 1,
+                "linger.ms": 2,
                 "message.max.bytes": max(limits) + 100,  # it counts some framing too
                 "batch.size": min(_BATCH_BYTES, *limits),
                 "queue.buffering.max.kbytes": max(_QUEUED_KILOBYTES, max(limits) // 1000),

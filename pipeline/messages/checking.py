@@ -2,6 +2,7 @@
 
 import math
 import reprlib
+from array import array
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -113,11 +114,14 @@ def _times(given: list[float | str | None], refused: Refusals) -> Floats:
             refused.setdefault(row, error)
             return math.nan
 
-    seconds = [
-        time if type(time) is float and 0.0 < time < MILLISECONDS_FROM else read(row, time)
-        for row, time in enumerate(given)
-    ]
-    return np.fromiter(seconds, float, len(seconds))
+    seconds = _floats([time if type(time) is float else math.nan for time in given])
+    if len(others := np.flatnonzero(~((seconds > 0) & (seconds < MILLISECONDS_FROM)))):
+        seconds[others] = [read(row, given[row]) for row in others.tolist()]
+    return seconds
+
+
+def _floats(values: list[float]) -> Floats:
+    return np.array(array("d", values))  # twice as quick as numpy alone
 
 
 def _score_columns(given: list[Scores | None], refused: Refusals) -> tuple[Coded[Layout], Floats]:
@@ -134,5 +138,5 @@ def _score_columns(given: list[Scores | None], refused: Refusals) -> tuple[Coded
     widths = np.array(list(map(width_of, layouts.values)), np.int64)
     filled = (np.arange(widths.max(initial=0)) < widths[:, None]).take(layouts.codes, axis=0)
     matrix = np.zeros(filled.shape)
-    matrix[filled] = np.fromiter(values, float, len(values))
+    matrix[filled] = _floats(values)
     return layouts, matrix

@@ -24,6 +24,8 @@ class Coded[Value: Hashable]:
 
     @staticmethod
     def of[Item: Hashable](column: Sequence[Item]) -> Coded[Item]:
+        if column and column[0] == column[-1] and column.count(column[0]) == len(column):
+            return Coded([column[0]], np.zeros(len(column), np.int64))
         numbers: defaultdict[Item, int] = defaultdict(itertools.count().__next__)
         codes = np.fromiter(map(numbers.__getitem__, column), np.int64, len(column))
         return Coded(list(numbers), codes)

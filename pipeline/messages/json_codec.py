@@ -22,6 +22,7 @@ _DIGITS = 11  # significant, of a probability
 _POWERS = 10.0 ** np.arange(_DIGITS + 100)
 
 encode = msgspec.json.Encoder().encode
+_encode_lines = msgspec.json.Encoder().encode_lines
 parse_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
@@ -39,7 +40,7 @@ def parse_messages(raw: Sequence[bytes], fields: Fields, refused: Refusals) -> l
 
 def encode_predictions(predictions: Predictions) -> list[bytes]:
     """A JSON object for each, in the order of their events."""
-    lines: list[bytes] = predictions.column(_encode_answers).tolist()
+    lines: list[bytes] = predictions.column(encode_answers).tolist()
     return lines
 
 
@@ -78,7 +79,7 @@ def _pick(document: dict[str, Any], paths: dict[str, str]) -> dict[str, Any]:
     return {name: follow(path) for name, path in paths.items()}
 
 
-def _encode_answers(answers: Answers) -> list[bytes]:
+def encode_answers(answers: Answers) -> list[bytes]:
     events = answers.events
     predictions = map(
         Prediction,
@@ -92,7 +93,7 @@ def _encode_answers(answers: Answers) -> list[bytes]:
         answers.models.tolist(),
         itertools.repeat(answers.reason),
     )
-    return list(map(encode, predictions))
+    return _encode_lines(predictions).split(b"\n")[:-1]  # quicker than a call for each
 
 
 def _by_class(classes: tuple[str, ...], shares: Floats) -> Iterable[Any]:

@@ -43,7 +43,7 @@ class Answers:
 class Predictions:
     """Each event is answered, refused or waiting. An example that is none of these has been learnt from."""
 
-    answers: list[Answers] = field(default_factory=list)
+    answers: list[Answers] = field(default_factory=list)  # each stream's in their order
     refused: Refusals = field(default_factory=dict)
     waiting: Events | None = None  # for their streams' trainings
 
@@ -52,7 +52,7 @@ class Predictions:
 
     @property
     def rows(self) -> Ints:
-        return self.column(lambda answers: answers.events.rows).astype(np.int64)
+        return np.sort(np.concatenate([np.empty(0, np.int64), *(answers.events.rows for answers in self.answers)]))
 
     def column(self, read: Callable[[Answers], Sequence[Any] | Objects]) -> Objects:
         """One value for each prediction, in the order of their events."""

@@ -63,7 +63,7 @@ class PriorflowApp(faust.App):
             TableManager=TablesWithoutRecovery,
         )
         self.transport = driver.Transport(self, job.topics)
-        self.outputs = Outputs(self.producer, job.topics, job.monitor)
+        self.outputs = Outputs(self.producer.sender, job.topics, job.monitor)
 
         # Transfer estimation: each stream's tracker, with its window on recent events.
         self.priors: CheckpointedTable[Stream] = self._table("priors", self.cluster.priors_changelog)
@@ -83,8 +83,8 @@ class PriorflowApp(faust.App):
                 self.checkpoints.advance(records)
                 events, refused = decode_records(records, self.job.fields)
                 for lane, bundles in bundles_by_lane(records, events, self.job.topics, refused).items():
-                    await self.producer.send_batch(self.cluster.by_stream, bundles, partition=lane)
-                await self.outputs.send_dead_letters(records, refused)
+                    self.producer.sender.send(self.cluster.by_stream, bundles, partition=lane)
+                self.outputs.send_dead_letters(records, refused)
 
     async def estimate_priors(self, fetches: AsyncIterable[driver.Fetch]) -> None:
         """Track the streams' priors, and send their adjusted predictions."""
@@ -92,11 +92,11 @@ class PriorflowApp(faust.App):
             with fetch as records:
                 self.checkpoints.advance(records)
                 for batch in new_batches(records, self.checkpoints.lanes, self.job.fields):
-                    await self.answer(batch)
+                    self.answer(batch)
 
-    async def answer(self, batch: Batch) -> None:
+    def answer(self, batch: Batch) -> None:
         predictions = self.engine.process(batch.events)
-        await self.outputs.send_predictions(batch, predictions)
+        self.outputs.send_predictions(batch, predictions)
         self.trainer.hold(batch, predictions.waiting)
         self.schedule.worked()
 
@@ -104,20 +104,20 @@ class PriorflowApp(faust.App):
         """Train, report and checkpoint, as each falls due."""
         must_catch_up = self.trainer.busy and (self.trainer.full or self.schedule.overdue)
         for batch in await self.trainer.released(patience=1 if must_catch_up else 0):
-            await self.answer(batch)
+            self.answer(batch)
         held_back = self.checkpoints.lanes if must_catch_up else ()
         await self.consumer.hold_back([TP(self.cluster.by_stream, lane) for lane in held_back])
         if self.schedule.report_due(len(self.priors)):
-            await self.report()
+            self.report()
         if self.schedule.checkpoint_due(len(self.priors)) and not self.trainer.busy:
             await self.checkpoint()
         self.outputs.count_deliveries()
         self.job.monitor.set_lag(self._lags())
 
-    async def report(self) -> None:
+    def report(self) -> None:
         for number, lane in self.checkpoints.lanes.items():
             if names := [name for name in lane.unreported if name in self.priors]:
-                await self.outputs.send_reports(number, self.engine.reports(names))
+                self.outputs.send_reports(number, self.engine.reports(names))
             if not self.trainer.busy:  # or held events will change them again
                 lane.unreported.clear()
         self.schedule.reported()
@@ -147,9 +147,9 @@ class PriorflowApp(faust.App):
             deadline = time.monotonic() + _HANDOVER_SECONDS
             while self.trainer.busy and (patience := deadline - time.monotonic()) > 0:
                 for batch in await self.trainer.released(patience):
-                    await self.answer(batch)
+                    self.answer(batch)
             if not self.trainer.busy:
-                await self.report()
+                self.report()
                 await self.checkpoint()
         self._start_afresh()
 

@@ -17,7 +17,7 @@ from priorflow.pipeline.messages.json_codec import decode_events
 from priorflow.pipeline.messages.msgpack_codec import pack_events, unpack_events
 from priorflow.pipeline.worker.stored import STATE_VERSION, unknown_state
 
-_UNPACKED_BYTES = 500_000  # of a bundle's messages, unless it has only one
+_UNPACKED_BYTES = 800_000  # of a bundle's messages, unless it has only one
 
 _encode = msgspec.msgpack.encode
 _decode_list = msgspec.msgpack.Decoder(list[bytes | None]).decode
@@ -67,10 +67,9 @@ def decode_records(records: Records, fields: Fields) -> Decoded:
 def pack_bundles(records: Records, events: Events, topic_id: str, limit: int) -> Iterator[tuple[Events, bytes]]:
     """Yield these events of the records as bundles of at most `limit` bytes, unless a single one is larger."""
     own = records.take(events.rows)
-    values = _encode(own.values.tolist())
-    pieces = len(values) // _UNPACKED_BYTES + 1
+    pieces = sum(map(len, own.values)) // _UNPACKED_BYTES + 1
     if pieces == 1 or len(events) == 1:
-        keys = msgspec.Raw(_encode(own.keys.tolist()))
+        keys, values = msgspec.Raw(_encode(own.keys.tolist())), _encode(own.values.tolist())
         bundle = Bundle(STATE_VERSION, records.topic, topic_id, own.places.tobytes(), keys, _compress(values))
         packed = _encode(msgspec.structs.replace(bundle, events=_compress(pack_events(events))))
         if len(packed) <= limit or len(events) == 1:
@@ -82,4 +81,4 @@ def pack_bundles(records: Records, events: Events, topic_id: str, limit: int) ->
 
 
 def _compress(data: bytes) -> bytes:
-    return bytes(cramjam.lz4.compress_block(data))
+    return bytes(cramjam.lz4.compress_block(data, mode="fast", acceleration=16))

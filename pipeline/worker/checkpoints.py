@@ -93,16 +93,16 @@ class Checkpoints:
                 lane.stored.save(changes, name, self._priors[name].save(), lane.seen.of(name))
             lane.unsaved.clear()
             if changes.parts:
-                await self._daily.write_changelog(number, changes.parts)
+                self._daily.write_changelog(number, changes.parts)
                 await flush()
-            await self._priors.write_changelog(number, changes.heads)
+            self._priors.write_changelog(number, changes.heads)
         await flush()
         # Only the partitions' owner can commit, so success shows that no successor relies on the old records.
         if await self._commit():
             for number in self.lanes:
                 stale = self._stale.pop(number)
-                await self._priors.write_changelog(number, dict.fromkeys(stale.stale_heads))
-                await self._daily.write_changelog(number, dict.fromkeys(stale.stale_parts))
+                self._priors.write_changelog(number, dict.fromkeys(stale.stale_heads))
+                self._daily.write_changelog(number, dict.fromkeys(stale.stale_parts))
             await flush()
 
     async def _commit(self) -> bool:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from priorflow.pipeline.kafka.driver import BATCH_BYTES, BATCH_RECORDS
 from priorflow.pipeline.kafka.records import Records
 from priorflow.pipeline.messages.events import Events
 from priorflow.pipeline.messages.fields import Fields
@@ -13,6 +12,8 @@ from priorflow.pipeline.messages.refusals import Refusals
 from priorflow.pipeline.worker.bundles import Bundle
 from priorflow.pipeline.worker.seen import Seen
 from priorflow.pipeline.worker.stored import StoredStreams
+
+_BATCH_EVENTS, _BATCH_BYTES = 2_000, 1_000_000  # small enough for the processor's cache
 
 
 @dataclass
@@ -51,6 +52,6 @@ def new_batches(records: Records, lanes: dict[int, Lane], fields: Fields) -> Ite
         parts.append(replace(events, rows=events.rows + np.int64(rows)))
         refusals |= {rows + row: refusal for row, refusal in refused.items()}
         rows, size = rows + len(bundle.places), size + bundle.unpacked_bytes
-        if rows >= BATCH_RECORDS or size >= BATCH_BYTES or number + 1 == len(records):
+        if rows >= _BATCH_EVENTS or size >= _BATCH_BYTES or number + 1 == len(records):
             yield Batch(bundles, Events.joined(parts), refusals)
             bundles, parts, refusals, rows, size = [], [], {}, 0, 0

@@ -51,7 +51,7 @@ class _Worker:
 
     async def serve(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, self._stop)
+            signal.signal(number, self._stop)  # not through the loop, which a full queue of records can hold up
         app = PriorflowApp(self._job)
         watch = asyncio.create_task(self._watch(app))
         await app.start()
@@ -76,7 +76,7 @@ class _Worker:
         if app.crash_reason:
             raise app.crash_reason
 
-    def _stop(self) -> None:
+    def _stop(self, *signal: object) -> None:
         log.info("stopping")
         self._stopping = True
         _exit_after(_STOP_SECONDS, status=0)

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from priorflow.pipeline.arrays import Floats
-from priorflow.pipeline.kafka.driver import Producer
 from priorflow.pipeline.kafka.records import Records, arrivals
+from priorflow.pipeline.kafka.sender import Sender
 from priorflow.pipeline.kafka.topics import Topics
-from priorflow.pipeline.messages.json_codec import encode, encode_predictions
+from priorflow.pipeline.messages.json_codec import encode, encode_answers
 from priorflow.pipeline.messages.predictions import Predictions
 from priorflow.pipeline.messages.refusals import Refusals
 from priorflow.pipeline.messages.stream_report import StreamReport
@@ -24,31 +24,31 @@ _HEADER_BYTES = 10_000  # of a dead letter
 
 
 class Outputs:
-    def __init__(self, producer: Producer, topics: Topics, monitor: Monitor) -> None:
-        self._producer, self._topics, self._cluster, self._monitor = producer, topics, topics.cluster, monitor
+    def __init__(self, sender: Sender, topics: Topics, monitor: Monitor) -> None:
+        self._sender, self._topics, self._cluster, self._monitor = sender, topics, topics.cluster, monitor
         self._reasons_logged: set[str] = set()
         # Records sent so far; and what counts once as many are delivered: events' arrivals, examples and refusals.
         self._undelivered: deque[tuple[int, Floats, int, Counter[str]]] = deque()
 
-    async def send_predictions(self, batch: Batch, predictions: Predictions) -> None:
-        keys = predictions.column(lambda answers: answers.events.streams.tolist()).tolist()
-        await self._producer.send_batch(self._cluster.predictions, encode_predictions(predictions), keys)
+    def send_predictions(self, batch: Batch, predictions: Predictions) -> None:
+        for answers in predictions.answers:
+            self._sender.send(self._cluster.predictions, encode_answers(answers), answers.events.streams.tolist())
         first, refused = 0, batch.refused | predictions.refused
         for bundle in batch.bundles if refused else ():
             end = first + len(bundle.places)
             if own := {row - first: refusal for row, refusal in refused.items() if first <= row < end}:
-                await self.send_dead_letters(bundle.records(), own)
+                self.send_dead_letters(bundle.records(), own)
             first = end
         arrived = np.concatenate([arrivals(bundle.places) for bundle in batch.bundles])[predictions.rows]
         examples = len(batch.events) - len(predictions) - len(predictions.refused) - len(predictions.waiting or ())
-        self._undelivered.append((self._producer.sender.sent, arrived, examples, Counter()))
+        self._undelivered.append((self._sender.sent, arrived, examples, Counter()))
 
-    async def send_reports(self, lane: int, reports: Sequence[StreamReport]) -> None:
+    def send_reports(self, lane: int, reports: Sequence[StreamReport]) -> None:
         self._monitor.observe(lane, reports)
         keys = [report.stream for report in reports]
-        await self._producer.send_batch(self._cluster.priors, list(map(encode, reports)), keys)
+        self._sender.send(self._cluster.priors, list(map(encode, reports)), keys)
 
-    async def send_dead_letters(self, records: Records, refused: Refusals) -> None:
+    def send_dead_letters(self, records: Records, refused: Refusals) -> None:
         topic = self._topics.known[self._cluster.dead_letters]
         room = topic.record_bytes - _HEADER_BYTES
         for row, refusal in sorted(refused.items()):
@@ -58,13 +58,13 @@ class Outputs:
             if len(key or b"") + len(value or b"") > room:  # the whole is still at that partition and offset
                 key, value, about["truncated"] = key and key[: room // 2], value and value[: room // 2], "true"
             headers = [(name, text.encode(errors="backslashreplace")) for name, text in about.items()]
-            await self._producer.send_batch(self._cluster.dead_letters, [value], [key], headers=headers)
+            self._sender.send(self._cluster.dead_letters, [value], [key], headers=headers)
         if refused:
             reasons = Counter(refusal.reason for refusal in refused.values())
-            self._undelivered.append((self._producer.sender.sent, np.empty(0), 0, reasons))
+            self._undelivered.append((self._sender.sent, np.empty(0), 0, reasons))
 
     def count_deliveries(self) -> None:
-        delivered = self._producer.sender.poll(0)
+        delivered = self._sender.poll(0)
         while self._undelivered and self._undelivered[0][0] <= delivered:
             _, arrived, examples, reasons = self._undelivered.popleft()
             self._monitor.processed(len(arrived), examples, time.time() - arrived)

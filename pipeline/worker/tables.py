@@ -18,11 +18,11 @@ from priorflow.pipeline.kafka.reader import read_table
 class CheckpointedTable[Value](faust.Table[str, Value]):
     """Holds live objects by stream. `stored.py` says how they become the changelog's records."""
 
-    async def write_changelog(self, partition: int, records: Mapping[bytes, bytes | None]) -> None:
+    def write_changelog(self, partition: int, records: Mapping[bytes, bytes | None]) -> None:
         """None deletes a record."""
         if records:
             topic, producer = self.changelog_topic.get_topic_name(), cast(Producer, self.app.producer)
-            await producer.send_batch(topic, list(records.values()), list(records), partition)
+            producer.sender.send(topic, list(records.values()), list(records), partition)
 
     async def read_changelog(self, cluster: Cluster, partitions: Collection[int]) -> dict[int, dict[bytes, bytes]]:
         """Each partition's live records."""

@@ -4,15 +4,21 @@ import json
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import pytest
 
 from priorflow.pipeline.engine.engine import Engine
 from priorflow.pipeline.engine.model import MODEL_VERSION, Model
 from priorflow.pipeline.engine.shared_setup import Setup
+from priorflow.pipeline.kafka.cluster import Cluster
+from priorflow.pipeline.kafka.records import PLACE
+from priorflow.pipeline.kafka.topics import Topics
 from priorflow.pipeline.worker.bundles import Bundle
 from priorflow.pipeline.worker.stored import STATE_VERSION, StoredStreams
 from tests.made_up import answered
 from tests.released.save import SETTINGS
+from tests.support import Worker
+from tests.worker.kafka_tools import in_order, produce, wait_for
 
 HERE = Path(__file__).parent
 
@@ -34,3 +40,24 @@ def test_saved_models_and_state_open_and_go_on_as_they_did(path):
     for row, saved in zip(map(json.loads, predictions), expected["predictions"], strict=True):
         assert (row["id"], row["label"]) == (saved["id"], saved["label"])
         assert row["probabilities"] == pytest.approx(saved["probabilities"], abs=1e-4)
+
+
+def test_a_worker_takes_over_the_topics_of_the_first_release(kafka, prefix):
+    path = HERE / "model-1-state-1" / "calibration.topics"
+    topics, expected = msgspec.msgpack.decode(path.read_bytes()), json.loads(path.with_suffix(".json").read_text())
+    Topics(Cluster(kafka, prefix, partitions=1)).ensure_all()
+    for name in ("daily-changelog", "priors-changelog"):
+        keys = iter(topics[name])
+        produce(kafka, f"{prefix}.{name}", topics[name].values(), key=lambda _, keys=keys: next(keys))
+    # Its state has counted the offsets up to 41, so the same messages are sent as repeats and then as new ones.
+    old = msgspec.msgpack.decode(topics["by-stream"])
+    places = np.frombuffer(old["places"], PLACE).copy()
+    places["offset"] += 42
+    produce(kafka, f"{prefix}.by-stream", map(msgspec.msgpack.encode, [old, old | {"places": places.tobytes()}]))
+    with Worker(kafka, prefix, "--model", path.with_suffix(".model"), "--labels-per-day", 20) as worker:
+        worker.wait_until_handled(len(places))
+        assert worker.stop() == 0
+    rows = wait_for(kafka, f"{prefix}.predictions", 1)
+    assert [(row["id"], row["label"]) for row in in_order(rows)] == [
+        (row["id"], row["label"]) for row in in_order(expected["predictions"])
+    ]

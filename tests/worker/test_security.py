@@ -21,10 +21,15 @@ def secured(tmp_path_factory):
     needs("java")
     needs("mvn")
     folder, (plain, secure, controller) = tmp_path_factory.mktemp("tls"), (free_port() for _ in range(3))
-    request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out ca.pem -subj /CN=localhost -days 2"
-    names = "-addext", "subjectAltName=IP:127.0.0.1"
-    subprocess.run([needs("openssl"), *request.split(), *names], cwd=folder, check=True, capture_output=True)
-    (folder / "store.pem").write_text((folder / "key.pem").read_text() + (folder / "ca.pem").read_text())
+    (folder / "names").write_text("subjectAltName=IP:127.0.0.1")
+    # A private CA as people make one, without the extensions that Python's own strict checks would ask for.
+    for command in (
+        "req -new -x509 -newkey rsa:2048 -nodes -keyout ca.key -out ca.pem -subj /CN=authority -days 2",
+        "req -new -newkey rsa:2048 -nodes -keyout key.pem -out request.pem -subj /CN=localhost",
+        "x509 -req -in request.pem -CA ca.pem -CAkey ca.key -extfile names -out own.pem -days 2",
+    ):
+        subprocess.run([needs("openssl"), *command.split()], cwd=folder, check=True, capture_output=True)
+    (folder / "store.pem").write_text((folder / "key.pem").read_text() + (folder / "own.pem").read_text())
     modules = "org.apache.kafka.common.security"
     properties = f"""
 controller.quorum.voters=1@127.0.0.1:{controller}

@@ -10,7 +10,7 @@ from priorflow.pipeline.engine.model import Model
 from priorflow.pipeline.engine.predictor import Predictor
 from priorflow.pipeline.engine.scoring import required_input
 from priorflow.pipeline.engine.shared_setup import Setup
-from priorflow.pipeline.engine.streams.stream import SavedTracking, Step, Stream
+from priorflow.pipeline.engine.streams.stream import SavedTracking, Stream
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.messages.events import Events
 from priorflow.pipeline.messages.refusals import Refusals, as_bad_input
@@ -41,7 +41,7 @@ class DailyStream(Stream):
             self.switch_to(self.setup.given)
 
     @override
-    def step(self, events: Events, positions: Ints, refused: Refusals) -> Step:
+    def step(self, events: Events, positions: Ints, refused: Refusals) -> tuple[Ints, int]:
         learner, now, taken = self._learner, [], 0
         # An example of a class that the model has yet to learn teaches the learner alone.
         known = {None, *(self.scorer.classes if self.scorer else ())}
@@ -62,7 +62,7 @@ class DailyStream(Stream):
             if label in known:
                 now.append(position)
             self.training_due = label is not None and learner.add(time, given, label)
-        return Step(np.array(now, np.int64), positions[taken:])
+        return np.array(now, np.int64), taken
 
     def train(self) -> None:
         """The slow part. It touches only the learner, so it can run on another thread."""

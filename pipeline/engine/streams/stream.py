@@ -2,7 +2,6 @@
 
 import reprlib
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -28,13 +27,6 @@ class SavedTracking(msgspec.Struct):
     state: bytes = b""
     prior: list[float] = []  # what carries over when the signature changes
     warm_up: bytes | None = None
-
-
-class Step(NamedTuple):
-    """Positions among some events: those that a stream's present model answers, and those that come after."""
-
-    now: Ints
-    later: Ints
 
 
 class Stream:
@@ -69,9 +61,9 @@ class Stream:
             self._check_scores(first, self.setup.given.scorer)
             self.switch_to(self.setup.given)
 
-    def step(self, events: Events, positions: Ints, refused: Refusals) -> Step:
-        """Take its messages up to where its model changes."""
-        return Step(positions, positions[:0])
+    def step(self, events: Events, positions: Ints, refused: Refusals) -> tuple[Ints, int]:
+        """Take its messages up to where its model changes. Return those to answer, and how many were taken."""
+        return positions, len(positions)
 
     def track(self, scores: Floats, times: Floats, labels: Ints) -> Tracked:
         assert self.predictor

@@ -12,7 +12,7 @@ from priorflow.pipeline.arrays import Floats, Ints
 from priorflow.pipeline.engine.model import Model
 from priorflow.pipeline.engine.predictor import Predictor
 from priorflow.pipeline.engine.scoring import Scorer
-from priorflow.pipeline.engine.streams.stream import SavedTracking, Step, Stream
+from priorflow.pipeline.engine.streams.stream import SavedTracking, Stream
 from priorflow.pipeline.messages.events import Events
 from priorflow.pipeline.messages.refusals import BadMessage, Refusals
 from priorflow.pipeline.messages.spelling import class_names
@@ -53,9 +53,9 @@ class WarmUpStream(Stream):
         self._classes, self._sample = classes, np.empty((0, len(classes)))
 
     @override
-    def step(self, events: Events, positions: Ints, refused: Refusals) -> Step:
+    def step(self, events: Events, positions: Ints, refused: Refusals) -> tuple[Ints, int]:
         count = WARM_UP_EVENTS - len(self._sample) if self._classes else len(positions)
-        return Step(positions[:count], positions[count:])
+        return positions[:count], count
 
     @override
     def track(self, scores: Floats, times: Floats, labels: Ints) -> Tracked:
