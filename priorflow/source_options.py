@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, overload
+from typing import Any
 
 import click
 from click.core import ParameterSource
@@ -101,46 +101,38 @@ pace_options = bundle(
 )
 
 
-@overload
-def source_options(command: Command) -> Command: ...
-@overload
-def source_options(*, default: str | None = None, evaluating: bool = False) -> Decorator: ...
-def source_options(command: Command | None = None, *, default: str | None = None, evaluating: bool = False) -> Any:
+def source_options(default: str | None = None, evaluating: bool = False) -> Decorator:
     """Add SOURCE [PATH] and their options, and hand the command `source`.
 
     With `evaluating`, a file's rows come without their labels, which are the chunks' truth.
     """
-    if command is None:
-        return functools.partial(source_options, default=default, evaluating=evaluating)
     options = {name: details for name, details in _ALL_OPTIONS.items() if name != "labels" or not evaluating}
+    optional: dict[str, Any] = {"default": default, "metavar": "[SOURCE]"} if default else {"metavar": "SOURCE"}
 
-    @click.argument("kind", metavar="[SOURCE]" if default else "SOURCE", **_kind_argument(default))
-    @click.argument("path", required=False, type=click.Path(exists=True, allow_dash=True, path_type=Path))
-    @_add(options)
-    @field_options
-    @functools.wraps(command)
-    def with_source(kind: str, path: Path | None, fields: Fields, **arguments: Any) -> Any:
-        given = {name: arguments.pop(name) for name in options}
-        _refuse_strays(kind, path, _EVALUATING_OPTIONS if evaluating and kind == "file" else set())
-        if kind != "file":
-            return command(**arguments, source=_made_source(kind, path, fields, given))
-        if evaluating:
-            given |= {"labels": "hide", "needs_labels": True}
-        with _file_source(Path(path or ""), fields, given, arguments) as source:
-            return command(**arguments, source=source)
+    def decorate(command: Command) -> Command:
+        @click.argument("kind", type=_Kinds(list(_OPTIONS_OF)), **optional)
+        @click.argument("path", required=False, type=click.Path(exists=True, allow_dash=True, path_type=Path))
+        @_add(options)
+        @field_options
+        @functools.wraps(command)
+        def with_source(kind: str, path: Path | None, fields: Fields, **arguments: Any) -> Any:
+            given = {name: arguments.pop(name) for name in options}
+            _refuse_strays(kind, path, _EVALUATING_OPTIONS if evaluating and kind == "file" else set())
+            if kind != "file":
+                return command(**arguments, source=_made_source(kind, path, fields, given))
+            wants = {"labels": "hide", "needs_labels": True} if evaluating else {}
+            with _file_source(Path(path or ""), fields, given | wants, arguments) as source:
+                return command(**arguments, source=source)
 
-    return with_source
+        return with_source
+
+    return decorate
 
 
-@overload
-def file_options(command: Command) -> Command: ...
-@overload
-def file_options(*, fitting: bool) -> Decorator: ...
-def file_options(command: Command | None = None, *, fitting: bool = False) -> Any:
+def file_options(command: Command, fitting: bool = False) -> Command:
     """Add FILE and its options, and hand the command `source`. With `fitting`, a bad line stops the command."""
-    if command is None:
-        return functools.partial(file_options, fitting=fitting)
     options = _SPELLING_OPTIONS if fitting else _FILE_OPTIONS
+    wants = {"labels": "teach", "needs_labels": True, "strict": True} if fitting else {}
 
     @click.argument("file", type=EXISTING_FILE)
     @_add(options)
@@ -148,12 +140,13 @@ def file_options(command: Command | None = None, *, fitting: bool = False) -> An
     @functools.wraps(command)
     def with_file(file: Path, fields: Fields, **arguments: Any) -> Any:
         given = {name: arguments.pop(name) for name in options}
-        if fitting:
-            given |= {"labels": "teach", "needs_labels": True, "strict": True}
-        with _file_source(file, fields, given, arguments) as source:
+        with _file_source(file, fields, given | wants, arguments) as source:
             return command(**arguments, source=source)
 
     return with_file
+
+
+examples_file_options = functools.partial(file_options, fitting=True)
 
 
 def say(notice: str) -> None:
@@ -165,10 +158,6 @@ class _Kinds(click.Choice):  # type: ignore[type-arg]
         if value not in self.choices and Path(value).is_file():
             self.fail(f"to read a file, put the word `file` before it: file {printable(value)}", param, ctx)
         return super().convert(value, param, ctx)
-
-
-def _kind_argument(default: str | None) -> dict[str, Any]:
-    return {"type": _Kinds(list(_OPTIONS_OF))} | ({"default": default} if default else {})
 
 
 def _add(options: dict[str, Any]) -> Decorator:
@@ -239,17 +228,17 @@ def _file_source(path: Path, fields: Fields, given: dict[str, Any], arguments: d
     model = arguments.get("model")
     classifier = model.classifier if model else arguments.get("pipeline")
     reading = Reading(
-        fields,
-        _chosen(Spelling, given),
-        given["labels"],
-        given.get("needs_labels", False),
-        "model" in arguments and not model,
-        model.classes if model else (),
-        getattr(classifier, "feature_names", ()),
-        classifier.check if classifier else None,
-        functools.cache(say),  # once, however often the file is read
-        stop_at if given.get("strict") else refuse,
-        model.calibration.fitted if model else False,
+        fields=fields,
+        spelling=_chosen(Spelling, given),
+        labels=given["labels"],
+        needs_labels=given.get("needs_labels", False),
+        learns="model" in arguments and not model,
+        model_classes=model.classes if model else (),
+        model_features=getattr(classifier, "feature_names", ()),
+        model_check=classifier.check if classifier else None,
+        model_names_scores=model.calibration.fitted if model else False,
+        say=functools.cache(say),  # once, however often the file is read
+        refuse=stop_at if given.get("strict") else refuse,
     )
     source = file_source(path, reading)
 

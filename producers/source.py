@@ -5,10 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import msgspec
+
 from priorflow.pipeline.arrays import Floats
-from priorflow.pipeline.messages.checking import Decoded, events_from_objects
+from priorflow.pipeline.messages.checking import Decoded, events_from_objects, events_of
+from priorflow.pipeline.messages.fields import Fields
 from priorflow.pipeline.messages.json_codec import decode_events, encode
 from priorflow.pipeline.messages.wire import WireMessage
+
+
+class _Checked(WireMessage):
+    """msgspec would take a WireMessage on trust, and checks the types of one that it must convert."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +36,12 @@ class Chunk:
     def decoded(self) -> Decoded:
         """For the engine."""
         messages: Any = self.messages
-        return decode_events(messages) if messages and isinstance(messages[0], bytes) else events_from_objects(messages)
+        if messages and isinstance(messages[0], bytes):
+            return decode_events(messages)
+        try:
+            return events_of(msgspec.convert(messages, list[_Checked], from_attributes=True), {}, Fields())
+        except msgspec.ValidationError:
+            return events_from_objects(messages)  # one by one, to find which
 
 
 @dataclass(frozen=True)

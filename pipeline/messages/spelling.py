@@ -4,7 +4,7 @@ import re
 import reprlib
 import unicodedata
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 
 from priorflow.pipeline.limits import MAX_CLASSES, MAX_NAME_LENGTH
 from priorflow.pipeline.messages.refusals import BadMessage
@@ -12,6 +12,7 @@ from priorflow.pipeline.messages.refusals import BadMessage
 DEFAULT_STREAM = "default"
 MILLISECONDS_FROM = 1e11  # as seconds the year 5138; as milliseconds, 1973
 
+_EPOCH = datetime(1970, 1, 1)
 _EARLIEST_SECONDS = -1e10
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 
@@ -61,7 +62,7 @@ def unix_seconds(value: str | float) -> float:
     try:
         if isinstance(value, str) and (":" in value or len(value) <= 8 or not value.replace(".", "", 1).isdigit()):
             moment = datetime.fromisoformat(value.strip())
-            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+            return moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()
         number = float(value)
         seconds = number / 1000 if number >= MILLISECONDS_FROM else number
         if _EARLIEST_SECONDS < seconds < MILLISECONDS_FROM:

@@ -10,7 +10,7 @@ import click
 from priorflow.options import EXISTING_FILE, NEW_FILE, Command, option, trust_option
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.memory import tune_for_batches
-from priorflow.source_options import file_options, say
+from priorflow.source_options import examples_file_options, say
 lazy from priorflow.pipeline.engine.model_fitting import fit_model, point_away_from_labels
 lazy from priorflow.pipeline.learning.classifiers.interface import Classifier, load_sklearn
 lazy from priorflow.producers.examples import read_examples
@@ -36,7 +36,7 @@ def _pipeline_options(command: Command) -> Command:
 
 @click.command()
 @_pipeline_options
-@file_options(fitting=True)
+@examples_file_options
 @option("--out", type=NEW_FILE, required=True, help="The model file to write.")
 @option(
     "--classifier",

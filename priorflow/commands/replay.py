@@ -19,7 +19,7 @@ lazy from priorflow.producers.source import Source
 
 
 @click.command()
-@source_options
+@source_options()
 @labels_per_day_option
 @pace_options
 @option("--loop", is_flag=True, help="Start again at the end, with ids and times that go on.")

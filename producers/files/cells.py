@@ -12,7 +12,7 @@ from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.messages.refusals import BadMessage
 from priorflow.pipeline.messages.spelling import class_name
 
-Column = Sequence[Any]
+Cells = Sequence[Any]
 
 # What R, pandas, spreadsheets and databases write for no value.
 MISSING = frozenset(
@@ -28,8 +28,6 @@ _WITH_POINT = re.compile(r"(?:[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+|\d+|(?=\.\d))(?:
 _OTHER_MARKS = str.maketrans(",.", ".,")
 _WHOLE_WITH_COMMA = re.compile(r"(-?\d+),0+")
 _PLAIN_INTEGER = re.compile(r"(0|[1-9][0-9]{0,14})(?:[.,]0+)?")
-_WORDS = re.compile(r"(?:\d*+[-A-Za-z_][!-~]*+\n)*+")
-_PLAIN_INTEGERS = re.compile(r"(?:(?:0|[1-9][0-9]{0,14})\n)*+")
 
 
 class Ambiguous(PriorflowError):
@@ -75,7 +73,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return "point" if lead > 0 else "comma" if lead < 0 else None
 
 
-def values(column: Sequence[str], mark: str | None) -> Column:
+def values(column: Sequence[str], mark: str | None) -> Cells:
     """Give each cell its own type, so that a row means the same in any file."""
     with contextlib.suppress(ValueError):
         if mark != "comma":
@@ -92,7 +90,7 @@ def _floats(column: Sequence[str]) -> list[float]:
         return list(map(float, column))
 
 
-def each_distinct(read: Callable[[Any], Any], column: Column) -> Column:
+def each_distinct(read: Callable[[Any], Any], column: Cells) -> Cells:
     return list(map({cell: read(cell) for cell in dict.fromkeys(column)}.__getitem__, column))
 
 
@@ -101,10 +99,8 @@ def _value(cell: str, mark: str | None) -> float | str | bool | None:
     if text in MISSING:
         return None
     if mark != "comma" or "." not in text:
-        try:
+        with contextlib.suppress(ValueError):
             return float(text.replace(",", ".") if mark == "comma" else text)
-        except ValueError:
-            pass
     point, comma = readings(text)
     if point is None and comma is None:
         return {"true": True, "false": False}.get(text.lower(), unicodedata.normalize("NFC", text))
@@ -124,8 +120,12 @@ def unpacked(cell: Any) -> Any:
     return cell
 
 
-def label(cell: Any) -> str | None:
-    text = "" if cell is None else unicodedata.normalize("NFC", str(cell).strip())
+def text(cell: Any) -> str:
+    return "" if cell is None else str(cell)
+
+
+def label(cell: str) -> str | None:
+    text = cell.strip()
     whole = _WHOLE_WITH_COMMA.fullmatch(text)
     try:
         return None if text in MISSING else class_name(whole[1] if whole else text)
@@ -133,20 +133,8 @@ def label(cell: Any) -> str | None:
         return text  # the engine refuses it, with its line
 
 
-def identifiers(column: Sequence[str]) -> Iterable[str | int | None]:
-    if all_match(_WORDS, column):
-        return column
-    return map(int if all_match(_PLAIN_INTEGERS, column) else _identifier, column)
-
-
-def all_match(lines: re.Pattern[str], column: Sequence[str]) -> bool:
-    """One match over the whole column, a line for each cell, is far quicker than a match for each."""
-    text = "\n".join([*column, ""])
-    return text.count("\n") == len(column) and bool(lines.fullmatch(text))
-
-
-def _identifier(cell: str) -> str | int | None:
+def identifier(cell: str) -> str | int | None:
     """`7` and `7.0` are a number, and `007` stays as it is."""
     text = cell.strip()
-    whole = _PLAIN_INTEGER.fullmatch(text)
+    whole = text[:1].isdigit() and _PLAIN_INTEGER.fullmatch(text)
     return int(whole[1]) if whole else text or None

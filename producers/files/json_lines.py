@@ -2,32 +2,35 @@
 
 import contextlib
 import itertools
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
 
 from priorflow.pipeline.messages.checking import events_of
-from priorflow.pipeline.messages.fields import Fields
 from priorflow.pipeline.messages.json_codec import parse_messages, parse_object
 from priorflow.pipeline.messages.layouts import named_scores
 from priorflow.pipeline.messages.refusals import BadMessage, Refusals
 from priorflow.pipeline.messages.wire import WireMessage
 from priorflow.producers.files.opening import Lines
-from priorflow.producers.files.reading import BATCH_CELLS, USUAL_LABELS, Reading, Rows, Table, check_width
+from priorflow.producers.files.reading import SAMPLE_CELLS, USUAL_NAMES, Reading, Rows, Table, check_width
 from priorflow.producers.source import Chunk
 
-_UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-_NAN_HINT = "; write null for NaN"
 _SAMPLE_LINES = 100
 
 
 def sample_objects(lines: Sequence[bytes]) -> list[dict[str, Any]]:
-    objects = []
-    for line in itertools.islice(filter(None, lines), _SAMPLE_LINES):
-        with contextlib.suppress(*_UNREADABLE):
-            objects.append(parse_object(line))
-    return objects
+    objects = map(_object, itertools.islice(filter(None, lines), _SAMPLE_LINES))
+    return [found for found in objects if found is not None]
+
+
+def _object(line: bytes) -> dict[str, Any] | None:
+    with contextlib.suppress(msgspec.DecodeError, ValueError, RecursionError):
+        if b"NaN" in line or b"Infinity" in line:  # as Python and DuckDB write them, though JSON has neither
+            line = msgspec.json.encode(json.loads(line))
+        return parse_object(line)
+    return None
 
 
 def holds_messages(sample: list[dict[str, Any]], reading: Reading) -> bool:
@@ -35,11 +38,11 @@ def holds_messages(sample: list[dict[str, Any]], reading: Reading) -> bool:
     paths = [path for part, path in reading.fields.paths.items() if part in ("scores", "features", "text")]
     if any("," in path for path in paths):
         return False
-    keys = {key for found in sample for key in found}
+    keys = {*found for found in sample}
     if any(path not in keys and _has(found, path) for path in paths for found in sample):  # a table has no nesting
         return True
     unnamed_label = reading.needs_labels and reading.fields.label_field is None and "label" not in keys
-    if unnamed_label and any(key.lower() in USUAL_LABELS for key in keys):
+    if unnamed_label and any(key.lower() in USUAL_NAMES["label"] for key in keys):
         return False
     return not keys or any(path in keys or path.split(".")[0] in keys for path in paths)
 
@@ -66,55 +69,43 @@ def raw_chunks(blocks: Iterable[Lines]) -> Iterator[Chunk]:
             yield Chunk(lines, lines=numbers)
 
 
-def is_wire_format(fields: Fields) -> bool:
-    return not fields.classes and fields.paths == Fields().paths
-
-
-def parsed(blocks: Iterable[Lines], reading: Reading) -> Iterator[tuple[list[int], list[WireMessage]]]:
-    """Yield line numbers and messages. Without --classes, unnamed scores stay so, for the model to name."""
+def parsed(blocks: Iterable[Lines], reading: Reading) -> Iterator[Iterable[tuple[int, WireMessage]]]:
+    """Yield messages with their lines. Without --classes, unnamed scores stay so, for the model to name."""
     classes = reading.fields.classes
     for chunk in raw_chunks(blocks):
         refused: Refusals = {}
         parsed = parse_messages(chunk.encoded, reading.fields, refused)
         events, _ = events_of(parsed, refused, reading.fields)
-        lines, numbers, messages = chunk.lines or (), [], []
+        lines, messages = chunk.lines or (), []
         for row, label in zip(events.rows.tolist(), events.labels.tolist(), strict=True):
             message = WireMessage.with_label(parsed[row], label)
             try:
                 if classes and message.scores is not None:
                     message.scores = named_scores(message.scores, classes)
+                messages.append((lines[row], message))
             except BadMessage as error:
                 refused[row] = error
-                continue
-            numbers.append(lines[row])
-            messages.append(message)
         for row in sorted(refused):
             reading.refuse(lines[row], str(refused[row]))
-        yield numbers, messages
+        yield messages
 
 
 def flat_table(sample: list[dict[str, Any]], blocks: Iterable[Lines], name: str, reading: Reading) -> Table:
-    names = list(dict.fromkeys(key for found in sample for key in found))
+    names = dict.fromkeys(key for found in sample for key in found)
     check_width(len(names), name)
-    known = set(names)
 
-    def batches() -> Iterator[Rows]:
-        for chunk in raw_chunks(blocks):
-            numbers, rows = [], []
-            for number, line in zip(chunk.lines or (), chunk.encoded, strict=True):
-                try:
-                    row = parse_object(line)
-                except _UNREADABLE as error:
-                    reading.refuse(number, f"it is not a JSON object ({error}){_NAN_HINT * (b'NaN' in line)}")
-                    continue
-                if not row.keys() <= known:
-                    reading.say(f"{name}: fields that its first {_SAMPLE_LINES} lines lack are left out.")
-                numbers.append(number)
-                rows.append(list(map(row.get, names)))
-                if len(rows) * len(names) >= BATCH_CELLS:
-                    yield Rows(numbers, rows)
-                    numbers, rows = [], []
-            if rows:
-                yield Rows(numbers, rows)
+    def rows(lines: Iterable[tuple[int, bytes]]) -> Rows:
+        numbers, cells = [], []
+        for number, line in lines:
+            if (row := _object(line)) is None:
+                reading.refuse(number, "it is not a JSON object")
+                continue
+            if not row.keys() <= names.keys():
+                reading.say(f"{name}: fields that its first {_SAMPLE_LINES} lines lack are left out.")
+            numbers.append(number)
+            cells.append(list(map(row.get, names)))
+        return Rows(numbers, cells)
 
-    return Table(name, names, batches())
+    numbered = (zip(chunk.lines or (), chunk.encoded, strict=True) for chunk in raw_chunks(blocks))
+    most = SAMPLE_CELLS // max(len(names), 1)
+    return Table(name, list(names), (*map(rows, itertools.batched(lines, most, strict=False)) for lines in numbered))

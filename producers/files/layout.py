@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from priorflow.producers.files.cells import MISSING, is_number
+from priorflow.producers.files.reading import USUAL_NAMES
 from priorflow.producers.files.times import is_date
 
 Row = list[str]
@@ -21,28 +22,38 @@ _SPACES = {"delimiter": " "}
 
 class Layout(NamedTuple):
     dialect: dict[str, Any]
-    width: int
-    header: Row | None  # as written
-    names: Row | None  # one for each cell of a row
+    header: Row  # as written; empty without one
+    names: Row  # one for each cell of a row
     lines_above: int  # the title's and the header's
     title: Row | None  # the first row that is passed over
 
 
-def rows_of(lines: Any, dialect: dict[str, Any]) -> Any:
-    return csv.reader(lines, strict=True, skipinitialspace=True, **dialect)
+def split_rows(
+    lines: Sequence[str], dialect: dict[str, Any], above: int = 0
+) -> Iterator[tuple[int, int, Row | csv.Error]]:
+    """Yield each row, or what is wrong with it, after its first and its last line."""
+    reader, last = csv.reader(lines, strict=True, skipinitialspace=True, **dialect), above
+    while True:
+        try:
+            for row in reader:
+                yield last + 1, (last := above + reader.line_num), row
+            return
+        except csv.Error as error:
+            yield last + 1, (last := above + reader.line_num), error
 
 
-def find_layout(lines: Sequence[str], known_names: Collection[str]) -> Layout:
-    """`known_names`, in lower case, are names that show a row to be the header."""
+def find_layout(lines: Sequence[str], given_names: set[str]) -> Layout:
+    """The names that options give, in lower case, show a row to be the header, as the usual names do."""
+    known_names = {name for name in given_names.union(*USUAL_NAMES.values()) if not name.isdigit() and name != "y"}
     dialect = max(_DIALECTS, key=lambda dialect: _agreement(lines, dialect))
     if _agreement(lines, dialect) <= 0.25:
         spaced = _agreement(lines, _SPACES) > 0.6 and " " in lines[0].strip()  # or else it is one column of words
         dialect = _SPACES if spaced else {"delimiter": ","}
-    ended = [(end, row) for end, row in _sample(lines, dialect) if row]
+    ended = [(last, row) for _, last, row in split_rows(lines, dialect) if isinstance(row, list) and _filled(row)]
     if not ended:
-        return Layout(dialect, 1, None, None, 0, None)
+        return Layout(dialect, [], [""], 0, None)
     rows = [row for _, row in ended]
-    width = _usual_width(rows)
+    width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
     body = [row for row in rows[len(rows) // 2 :] if len(row) == width]
     valued = [
         column
@@ -54,34 +65,19 @@ def find_layout(lines: Sequence[str], known_names: Collection[str]) -> Layout:
     title = rows[0] if top else None
     first, below = rows[top], [row for row in rows[top + 1 :] if len(row) == width]
     if not _is_header(first, below, valued, known_names):
-        return Layout(dialect, width, None, None, ended[top - 1][0] if top else 0, title)
+        return Layout(dialect, [], [""] * width, ended[top - 1][0] if top else 0, title)
     names = [name.strip() for name in first]
     if len(names) == width - 1 and any(row[-1].strip() for row in below):
         names.insert(0, "")  # R writes a row's name first, and no heading for it
     if len(below) > 1 and below[0] != first and _is_units(rows[top + 1], valued):
         top, title = top + 1, title or rows[top + 1]
-    return Layout(dialect, width, first, (names + [""] * width)[:width], ended[top][0], title)
-
-
-def _sample(lines: Sequence[str], dialect: dict[str, Any]) -> Iterator[tuple[int, Row | None]]:
-    """Yield each row that is not empty, with its last line. A row that breaks the dialect is None."""
-    reader = rows_of(lines, dialect)
-    while True:
-        try:
-            yield from ((reader.line_num, row) for row in reader if any(map(str.strip, row)))
-            return
-        except csv.Error:
-            yield reader.line_num, None
-
-
-def _usual_width(rows: Sequence[Row]) -> int:
-    return Counter(map(len, reversed(rows))).most_common(1)[0][0]
+    return Layout(dialect, first, (names + [""] * width)[:width], ended[top][0], title)
 
 
 def _agreement(lines: Sequence[str], dialect: dict[str, Any]) -> float:
     """The share of rows that this dialect splits into one same number of cells."""
-    rows = [row for _, row in _sample(lines, dialect)]
-    split = Counter(len(row) for row in rows if row and len(row) > 1)
+    rows = [row for _, _, row in split_rows(lines, dialect) if isinstance(row, csv.Error) or _filled(row)]
+    split = Counter(len(row) for row in rows if isinstance(row, list) and len(row) > 1)
     return max(split.values()) / len(rows) if split else 0.0
 
 

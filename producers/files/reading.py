@@ -1,7 +1,8 @@
-"""What a command wants of a file."""
+"""What a command wants of a file, and what each format's reader gives."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,8 +11,16 @@ from priorflow.pipeline.messages.fields import Fields
 from priorflow.producers.choices import Spelling
 
 MAX_COLUMNS = 20_000
-BATCH_CELLS = 50_000
-USUAL_LABELS = ("label", "true_label", "labels", "target", "y_true", "truth", "ground_truth", "actual", "class")
+SAMPLE_CELLS = 200_000
+USUAL_NAMES = {
+    "label": ("label", "true_label", "labels", "target", "y_true", "truth", "ground_truth", "actual", "class", "y"),
+    "id": ("id", "event_id", "row_id", "uuid", "index", "unnamed:_0", "__index_level_0__"),
+    "stream": ("stream",),
+    "time": ("timestamp", "datetime", "date_time", "event_time", "date", "time", "ts", "created_at"),
+    "scores": ("scores", "probabilities", "probability", "proba", "prob", "y_score", "y_prob", "y_proba", "score"),
+    "features": ("features",),
+    "text": ("text", "body", "content", "message", "review", "comment", "tweet", "sentence", "document"),
+}
 
 
 def check_width(columns: int, name: str) -> None:
@@ -23,20 +32,29 @@ def stop_at(line: int, cause: str) -> None:
     raise PriorflowError(f"line {line}: {cause}")
 
 
+def peek[Item](items: Iterator[Item], share: Callable[[Item], float]) -> tuple[list[Item], Iterator[Item]]:
+    """Return the first items, until their shares come to 1, and then all the items again."""
+    head, total = [], 0.0
+    while total < 1 and (item := next(items, None)) is not None:
+        head.append(item)
+        total += share(item)
+    return head, itertools.chain(head, items)
+
+
 @dataclass(frozen=True)
 class Reading:
     fields: Fields = dataclasses.field(default_factory=Fields)
     spelling: Spelling = dataclasses.field(default_factory=Spelling)
     # One of choices.LABEL_USES. Unset, messages keep their meaning (`teach`) and a table's rows are all predicted.
     labels: str | None = None
-    needs_labels: bool = False  # then a table's last column is the label, failing a better one
+    needs_labels: bool = False
     learns: bool = False  # there is no model, so a table's labels are all there is to learn from
     model_classes: tuple[str, ...] = ()
     model_features: Sequence[str] = ()  # the names that its classifier was trained on
     model_check: Callable[[Any], None] | None = None  # raises on input that the model's classifier cannot take
+    model_names_scores: bool = False  # the order of its classes is that of unnamed scores
     say: Callable[[str], None] = lambda notice: None  # is told each choice made for the user
     refuse: Callable[[int, str], None] = stop_at
-    model_names_scores: bool = False  # the order of its classes is that of unnamed scores
 
 
 class Rows(NamedTuple):
@@ -44,9 +62,8 @@ class Rows(NamedTuple):
     cells: Sequence[Sequence[Any]]  # row by row, each as wide as the table
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     file: str
-    names: Sequence[str] | None  # None without a header
-    batches: Iterable[Rows]  # none is empty
+    names: Sequence[str]  # all empty without a header
+    batches: Iterable[Rows]
     as_text: bool = False  # every cell is a string, whatever it holds

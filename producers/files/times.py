@@ -1,19 +1,20 @@
-"""A table's dates and times, as Unix seconds. Without an offset they are UTC."""
+"""A table's dates and times, as Unix seconds. Without an offset they are UTC.
 
-import contextlib
+The order of day and month is settled here for a whole column: dateutil and DuckDB would guess, and not say.
+"""
+
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-import numpy as np
 lazy from dateutil import parser
 
 from priorflow.pipeline.messages.refusals import BadMessage
 from priorflow.pipeline.messages.spelling import unix_seconds
 from priorflow.producers.choices import DAY
-from priorflow.producers.files.cells import MISSING, Ambiguous, all_match
+from priorflow.producers.files.cells import MISSING, Ambiguous
 
 _NUMERIC_DATE = re.compile(r"(\d{4}|\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d?)(?![\d.])[T,\s]*(.{0,40})")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -21,15 +22,12 @@ _DAY = r"\d{1,4}(?:st|nd|rd|th)?"
 _WORDED_DATE = re.compile(
     rf"(?:[a-z]{{3,9}},? )?(?:{_DAY}[ ./-]+{_MONTH}|{_MONTH}[ /-]+{_DAY})[ ,/-]+\d.{{0,40}}", re.IGNORECASE
 )
-_PLAIN_ISO = re.compile(r"(?:[12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?Z?)?\n)*+", re.ASCII)
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s?[ap]m)?", re.IGNORECASE)
 _SPREADSHEET_DAYS = 20_000, 80_000  # 1954 to 2119
 _SPREADSHEET_DAY_OF_1970 = 25_569
 
 
-def is_date(cell: Any) -> bool:
-    if not isinstance(cell, str):
-        return False
+def is_date(cell: str) -> bool:
     numeric = _NUMERIC_DATE.fullmatch(cell.strip())
     if not numeric:
         return bool(_WORDED_DATE.fullmatch(cell.strip()))
@@ -38,16 +36,15 @@ def is_date(cell: Any) -> bool:
     return has_year and (not numeric[5] or bool(_CLOCK.match(numeric[5])))
 
 
-def is_clock(cell: Any) -> bool:
-    return isinstance(cell, str) and bool(_CLOCK.fullmatch(cell.strip()))
+def is_clock(cell: str) -> bool:
+    return bool(_CLOCK.fullmatch(cell.strip()))
 
 
 def are_spreadsheet_days(name: str, numbers: Sequence[Any]) -> bool:
     low, high = _SPREADSHEET_DAYS
-    known = [number for number in numbers if number is not None]
-    if not known or not all(isinstance(number, int | float) and low < number < high for number in known):
+    if not numbers or not all(isinstance(number, int | float) and low < number < high for number in numbers):
         return False
-    return "date" in name.lower() or "stamp" in name.lower() or any(number % 1 for number in known)
+    return "date" in name.lower() or "stamp" in name.lower() or any(number % 1 for number in numbers)
 
 
 def from_spreadsheet_day(cell: Any) -> Any:
@@ -67,46 +64,24 @@ def date_order(sample: Sequence[Any]) -> str | None:
     return best[0] if len(best) == 1 else None
 
 
-def plain_iso_seconds(column: Sequence[Any]) -> list[float] | None:
-    """The usual spelling, a whole column at once; None for any other."""
-    with contextlib.suppress(TypeError, ValueError):
-        if all_match(_PLAIN_ISO, column):
-            moments = np.array([cell.removesuffix("Z") for cell in column], "datetime64[s]")
-            return list(moments.astype(float).tolist())
-    return None
-
-
-def time_reader(order: str | None) -> Callable[[Any], Any]:
+def seconds(cell: str, order: str | None) -> float | str | None:
     """What cannot be read is passed on, for the engine to refuse with its line."""
-
-    def read(cell: Any) -> Any:
-        if isinstance(cell, int) and 19_000_101 <= cell <= 21_001_231:
-            cell = str(cell)
-        if not isinstance(cell, str):
-            return cell
-        text = cell.strip()
-        if text in MISSING:
-            return None
-        if text[4:5] == "-" or text.isdigit():
-            try:
-                return unix_seconds(text)
-            except BadMessage:
-                pass
-        if found := _NUMERIC_DATE.fullmatch(text):
-            if order is None and len(found[1]) < 4:
-                raise Ambiguous(cell, "--date-order dmy or --date-order mdy")
-            midnight = _midnight(found[1], found[3], found[4], "ymd" if len(found[1]) == 4 else order)
-            clock = _seconds_into_day(found[5])
-            return text if midnight is None or clock is None else midnight + clock
-        seconds = _parsed(text) if _WORDED_DATE.fullmatch(text) else None
-        return _as_number(text) if seconds is None else seconds
-
-    return read
-
-
-def _as_number(text: str) -> float | str:
+    text = cell.strip()
+    if text[4:5] == "-" or text.isdigit():
+        try:
+            return unix_seconds(text)
+        except BadMessage:
+            pass
+    if text in MISSING:
+        return None
+    if found := _NUMERIC_DATE.fullmatch(text):
+        if order is None and len(found[1]) < 4:
+            raise Ambiguous(cell, "--date-order dmy or --date-order mdy")
+        midnight = _midnight(found[1], found[3], found[4], "ymd" if len(found[1]) == 4 else order)
+        clock = _seconds_into_day(found[5])
+        return text if midnight is None or clock is None else midnight + clock
     try:
-        return float(text.replace(",", "."))
+        return (_parsed(text) or text) if _WORDED_DATE.fullmatch(text) else float(text.replace(",", "."))
     except ValueError:
         return text
 
@@ -114,11 +89,9 @@ def _as_number(text: str) -> float | str:
 @functools.lru_cache(maxsize=4096)
 def _midnight(first: str, second: str, third: str, order: str) -> float | None:
     parts = dict(zip(order, (first, second, third), strict=True))
-    year = int(parts["y"])
-    if len(parts["y"]) <= 2:
-        year += 2000 if year < 69 else 1900  # as POSIX has it
+    form = "%Y %m %d %z" if len(parts["y"]) == 4 else "%y %m %d %z"
     try:
-        return datetime(year, int(parts["m"]), int(parts["d"]), tzinfo=UTC).timestamp()
+        return datetime.strptime("{y:0>2} {m} {d} Z".format_map(parts), form).timestamp()
     except ValueError:
         return None
 

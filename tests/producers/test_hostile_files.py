@@ -160,4 +160,4 @@ def test_a_parquet_bomb_is_refused_under_a_memory_cap(tmp_path):
     query = "SELECT 'fine' AS text UNION ALL SELECT repeat('x', 20000000) FROM range(3)"
     duckdb.sql(f"COPY ({query}) TO '{tmp_path / 'bomb.parquet'}' (COMPRESSION zstd)")
     result = under_memory_cap((tmp_path / "bomb.parquet").read_bytes(), tmp_path, megabytes=800)
-    assert "line 2: the row has 20,000,000 bytes" in result.stderr and len(result.stdout.splitlines()) == 1
+    assert "line 2: the message has" in result.stderr and len(result.stdout.splitlines()) == 1
