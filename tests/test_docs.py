@@ -15,10 +15,10 @@ from priorflow.cli import COMMANDS, main
 from priorflow.pipeline.engine.engine import Engine
 from priorflow.pipeline.engine.shared_setup import Setup
 from priorflow.pipeline.messages.refusals import REASONS
-from priorflow.pipeline.messages.schema import schema
 from priorflow.pipeline.messages.stream_report import StreamReport
 from priorflow.pipeline.settings import Settings
 from tests.made_up import answered, decode, lines, scored
+from tests.schema import schema
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

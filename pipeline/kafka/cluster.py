@@ -62,10 +62,6 @@ class Cluster:
         return self.protocol.startswith("SASL")
 
     @property
-    def uses_tls(self) -> bool:
-        return self.protocol.endswith("SSL")
-
-    @property
     def events(self) -> str:
         return self.input_topic or f"{self.prefix}.events"
 

@@ -14,8 +14,6 @@ from priorflow.pipeline.messages.wire import Input
 from priorflow.pipeline.priors.calibration import Calibration
 lazy from priorflow.pipeline.learning.learners.fixed_classifiers import fit_and_calibrate
 
-CLASSIFIERS = ("logistic", "naive-bayes")
-
 
 class Classifier(Protocol):
     @property
@@ -46,7 +44,7 @@ def classifier_from_bytes(data: bytes, trusted: Sequence[str] = ()) -> Classifie
 
 
 def fit_classifier(inputs: Sequence[Input], labels: Sequence[str], kind: str) -> tuple[Classifier, Calibration]:
-    """Train one of CLASSIFIERS, and calibrate it on its cross-validated scores."""
+    """Train `logistic` or `naive-bayes`, and calibrate it on its cross-validated scores."""
     return fit_and_calibrate(inputs, labels, kind)
 
 

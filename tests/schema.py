@@ -1,4 +1,4 @@
-"""The JSON Schema of the messages. Run as a module, it prints docs/messages.schema.json anew."""
+"""The JSON Schema of the messages. `python -m tests.schema > docs/messages.schema.json` writes it anew."""
 
 from typing import Any
 
