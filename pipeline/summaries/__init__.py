@@ -1,0 +1,1 @@
+"""Each period's true class shares, accuracy and sign to retrain: arrays in, summaries out."""
