@@ -182,6 +182,7 @@ def _count_label(period: Floats, stream: Floats, answer: Floats, truth: int, sig
         stream[at.CLASS_LABELS, at.GAIN] += truth == unadjusted
     weight, random = weigh_label(stream, int(answer[CELL]), truth)
     period[at.TOTALS, at.LABELS] += sign
+    period[at.TOTALS, at.UNEVEN] += weight != 1
     for entry in (at.COVERAGE, at.SELECTED, at.JUDGED):
         period[at.TOTALS, entry] = stream[at.TOTALS, entry]
     for column in range(at.SHARES + 2 * (len(answer) - CHANCES)):
@@ -202,8 +203,11 @@ def _count_label(period: Floats, stream: Floats, answer: Floats, truth: int, sig
             expected = peers[at.EXPECTED, column] / peers[at.TOTALS, at.EVENTS]
         period[at.KNOWN, column] += sign
         period[at.TRUE, column] += sign * value
+        period[at.GUESSES, column] += sign * expected**2
         if weight >= 0:
             _learn(period, stream, column, weight * (value - expected), sign)
+            spread = peers[at.VARIANCE, column] / max(peers[at.TOTALS, at.EVENTS], 1.0) + at.TINY
+            stream[at.SPREAD, column] += (spread - stream[at.SPREAD, column]) / min(stream[at.TOTALS, at.JUDGED], 40.0)
 
 
 @step

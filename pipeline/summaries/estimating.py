@@ -31,6 +31,7 @@ def forecast(stream: Floats, table: Floats) -> None:
                 mean += belief * gap
                 doubt += belief * (0.5 * error + 0.2 * gap**2 * (speed > 0))
         table[at.FORECAST, column], table[at.NOISE, column] = mean, noise
+        table[at.SPREAD, column] = stream[at.SPREAD, column]
         table[at.DOUBT, column] = doubt + 0.02 * mean**2 + 0.005 * noise * stream[at.TOTALS, at.COVERAGE]
     for entry in (at.COVERAGE, at.SELECTED, at.JUDGED):
         table[at.TOTALS, entry] = stream[at.TOTALS, entry]
@@ -51,9 +52,9 @@ def estimate(table: Floats, out: Floats, drawn: bool) -> None:
             # Batch EM would move on from the applied prior by a geometric series with this ratio. Followed to its
             # end it magnifies every fault of the scores, so it widens the interval more than it moves the estimate.
             ratio = min(spread / (mean * (1 - mean) + 1e-12), 0.97)
-            onward = (mean - table[at.BASE, column] / events) * ratio / (1 - 0.7 * ratio)
-            shift = 0.3 * onward * (1 - coverage)
-            doubt = (0.2 * spread) ** 2 + ((1.3 * onward) ** 2 + (0.5 * mismatch) ** 2 * spread) * (1 - 0.7 * coverage)
+            onward = (mean - table[at.BASE, column] / events) * ratio / (1 - 0.3 * ratio)
+            shift = 0.4 * onward * (1 - coverage)
+            doubt = (0.2 * spread) ** 2 + ((1.2 * onward) ** 2 + (0.5 * mismatch) ** 2 * spread) * (1 - 0.7 * coverage)
             doubt += 2 * spread / events * ratio / (1 - ratio)
         doubt *= 1 - coverage / 2
         known = true = 0.0
@@ -79,13 +80,24 @@ def estimate(table: Floats, out: Floats, drawn: bool) -> None:
 def _with_labels(table: Floats, column: int, shift: float, doubt: float, spread: float) -> tuple[float, float]:
     """Return the mean residual and its variance. The forecast's error has heavy tails, so labels can overrule it."""
     events, used = table[at.TOTALS, at.EVENTS], table[at.USED, column]
-    shift += table[at.FORECAST, column]
-    doubt += table[at.DOUBT, column] + 1e-12
+    # Where the probabilities are surer than they were, there is less to correct.
+    carried = min((spread + 0.01) / (table[at.SPREAD, column] + 0.01), 1.5)
+    shift += table[at.FORECAST, column] * carried
+    doubt += table[at.DOUBT, column] * carried + 1e-12
     if used < 1:
         return shift, doubt + spread / events
     own = table[at.RESIDUAL, column] / used
     scatter = max(table[at.SQUARES, column] - used * own**2, 0.0)
-    usual = max(table[at.NOISE, column], spread * table[at.TOTALS, at.COVERAGE] ** 2, 1e-9)
+    if column != at.GAIN and not table[at.TOTALS, at.UNEVEN]:
+        # Where the probabilities do not follow the labels they only add noise, so regress one on the other.
+        true = table[at.TRUE, column] / used
+        guess = true - own
+        of_guesses = max(table[at.GUESSES, column] - used * guess**2, 0.0)
+        shared = (used * true * (1 - true) + of_guesses - scatter) / 2
+        unearned = min(max((of_guesses - shared) / (of_guesses + 0.5), 0.0), 1.0)
+        own += unearned * (guess - table[at.EXPECTED, column] / events)
+        scatter = max(scatter - unearned * (of_guesses - shared), 0.0)
+    usual = max(table[at.NOISE, column] * carried, spread * table[at.TOTALS, at.COVERAGE] ** 2, 1e-9)
     noise = (scatter + BORROWED_LABELS * usual) / (used + BORROWED_LABELS)
     gap, error = own - shift, noise / used
     widest = gap**2 / (SCALES[-1][0] * doubt + error)

@@ -17,16 +17,19 @@ CELLS = GROUPS * (len(DOUBTS) + 1)
 
 # Rows of every table. BASE sums a class's applied prior, and beside it counts how often it was chosen.
 TOTALS, CELL_EVENTS, EXPECTED, VARIANCE, BASE, EVENT_ROWS = range(6)
-# Entries of TOTALS. FORGONE is the accuracy that an objective such as F1 gave up.
-KEY, EVENTS, LABELS, FORGONE, BRIEFED = range(5)
-PAST_EVENTS, PAST_FALL, PAST_ERROR = range(5, 8)  # of the periods just before, for the sign to retrain
+# Entries of TOTALS. UNEVEN counts labels that were not plainly random. FORGONE is accuracy given up for F1.
+KEY, EVENTS, LABELS, UNEVEN, FORGONE, BRIEFED = range(6)
+PAST_EVENTS, PAST_FALL, PAST_ERROR = range(6, 9)  # of the periods just before, for the sign to retrain
 # The share of events that the stream's labels speak for, the share of labels picked by outcome, and their number.
-COVERAGE, SELECTED, JUDGED = range(8, 11)
+COVERAGE, SELECTED, JUDGED = range(9, 12)
 
 # Further rows, once the stream has labels. A residual is the truth less what the probabilities expected.
-# FORECAST, its variance DOUBT and one label's NOISE come from other periods. USED, RESIDUAL and SQUARES sum the
-# weighted labels that can be relied on. KNOWN and TRUE count all labels, and their values.
-FORECAST, DOUBT, NOISE, USED, RESIDUAL, SQUARES, KNOWN, TRUE, PERIOD_ROWS = range(EVENT_ROWS, EVENT_ROWS + 9)
+# FORECAST, its variance DOUBT and one label's NOISE come from other periods, whose mean VARIANCE was SPREAD.
+# USED, RESIDUAL and SQUARES sum the weighted labels that can be relied on. KNOWN and TRUE count all labels, and values.
+# GUESSES sums the squares of what was expected of them.
+FORECAST, DOUBT, NOISE, SPREAD, USED, RESIDUAL, SQUARES, KNOWN, TRUE, GUESSES, PERIOD_ROWS = range(
+    EVENT_ROWS, EVENT_ROWS + 11
+)
 
 # Further rows of the stream's table: means of residuals at three speeds, then the record of which events get labels.
 MEMORIES = (512.0, 64.0, 16.0)  # labels
