@@ -11,7 +11,7 @@ from priorflow.pipeline.priors.curve import apply_curve
 from priorflow.pipeline.summaries import ledger as at
 from priorflow.pipeline.summaries.selection import MISLED, record_label, weigh_label
 
-EVENT_MEMORY = 400.0  # events in the mix "now"
+EVENT_MEMORY = 200.0  # events in the mix "now"
 # A row of the memory of what was served. The class probabilities follow, in the order of the tables' columns.
 FINGERPRINT, CHOSEN, UNADJUSTED, CELL, CHANCES = range(5)
 MISFIT = -1
