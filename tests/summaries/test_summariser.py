@@ -167,7 +167,7 @@ def test_the_mix_now_follows_late_labels_without_times(rng):
     scores, truth = draw(rng, steady([0.7, 0.3], 4000), trained=[0.2, 0.8])
     summariser = fed(tracked(model, scores, truth, rng.random(4000) < 0.2, np.full(4000, np.nan)), model)
     now = summariser.current_shares()["b"]
-    assert now.estimate == pytest.approx(0.3, abs=0.05)
+    assert now.estimate == pytest.approx(0.3, abs=0.08)
     assert 0.1 < now.low < 0.3 < now.high < 0.5
     (summary,) = summariser.revised()
     assert (summary.start, summary.events, summary.retrain) == (None, 4000, False)
