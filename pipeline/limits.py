@@ -6,3 +6,5 @@ MAX_NAME_LENGTH = 256  # characters of a stream's or a class's name
 MAX_ID_LENGTH = 1_024
 MAX_CLASSES = 1_000
 MAX_STREAMS = 100_000
+MAX_WAITING_BYTES = 2_000_000_000  # of the events that wait for labels, in one process
+MAX_EARLY_LABELS = 2_000_000  # that wait for their events, in one lane

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 TRACKERS = ("adaptive", "none", "confusion", "bem", "oem", "transfer")
 LEARNERS = ("adaptive", "strawman", "window", "tix")
 OBJECTIVES = ("accuracy", "f1")
+DEFAULT_LABEL_WAIT = 30 * 86_400.0
 
 
 @dataclass(frozen=True)
@@ -18,3 +19,6 @@ class Settings:
     labels_per_day: int = 100
     window_days: int = 7  # W of the `window` learner
     past_models: int = 16  # L of `tix`
+    summary_period: float = 3600.0  # seconds of event time, as is the next
+    label_wait: float | None = None  # unset, labels are not joined to events by id
+    unlabelled: str | None = None  # the class of an event that has no label when its wait ends

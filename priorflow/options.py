@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import click
 
 from priorflow.pipeline.kafka.cluster import SASL_MECHANISMS, SECURITY_PROTOCOLS, Cluster
 from priorflow.pipeline.messages.fields import Fields
-from priorflow.pipeline.settings import LEARNERS, OBJECTIVES, TRACKERS, Settings
+from priorflow.pipeline.settings import DEFAULT_LABEL_WAIT, LEARNERS, OBJECTIVES, TRACKERS, Settings
 lazy from priorflow.pipeline.engine.model import Model
 lazy from priorflow.pipeline.messages.spelling import class_name, class_names
 
@@ -53,6 +54,21 @@ class FiniteRange(click.FloatRange):
         return number if math.isfinite(number) else self.fail(f"{value} is not a finite number", param, ctx)
 
 
+class Duration(click.ParamType):
+    """Seconds, from a number with a unit."""
+
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        if isinstance(value, float):
+            return value
+        found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(s|m|min|h|d|w)", value.strip())
+        if not found or float(found[1]) * _SECONDS[found[2][0]] < 1:
+            self.fail(f"{value!r} is not a time of a second or more with its unit, such as 90s, 15m, 1h, 30d or 2w")
+        return float(found[1]) * _SECONDS[found[2][0]]
+
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 PORT = click.IntRange(0, 65_535)
 AT_LEAST_ONE = click.IntRange(min=1)
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
@@ -132,6 +148,18 @@ settings_options = bundle(
     labels_per_day_option,
     option("--window-days", type=AT_LEAST_ONE, default=Settings.window_days, help="Days that window trains on."),
     option("--past-models", type=click.IntRange(min=0), default=Settings.past_models, help="Models that tix keeps."),
+    option(
+        "--summary-period", type=Duration(), default="1h", help="Each stream gets a summary this often, in event time."
+    ),
+    option(
+        "--label-wait", type=Duration(), help="How long an event waits for a label by id, in event time, such as 30d."
+    ),
+    option(
+        "--unlabelled",
+        metavar="CLASS",
+        callback=_class_name,
+        help="The class of an event whose wait ends with no label.",
+    ),
 )
 
 
@@ -156,6 +184,18 @@ field_options = bundle(
     ),
 )
 
+label_id_option = option(
+    "--label-id-field", metavar="NAME", help="The event's id in a label.  [default: as --id-field]"
+)
+
+
+def with_label_wait(settings: Settings, has_labels: bool) -> Settings:
+    """A topic or file of labels implies a wait."""
+    if has_labels and not settings.label_wait:
+        settings = dataclasses.replace(settings, label_wait=DEFAULT_LABEL_WAIT)
+    return settings
+
+
 _PEM_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 cluster_options = bundle(
     "cluster",
@@ -163,6 +203,12 @@ cluster_options = bundle(
     option("--broker", metavar="HOST:PORT", default=Cluster.broker, help="Kafka; separate several with commas."),
     option("--prefix", default=Cluster.prefix, help="Of the topics and the consumer group."),
     option("--input-topic", help="In place of PREFIX.events."),
+    option(
+        "--label-topic",
+        "label_topics",
+        multiple=True,
+        help="Labels by id come here too; repeatable. Implies --label-wait 30d.",
+    ),
     option("--output-topic", help="In place of PREFIX.predictions."),
     option(
         "--partitions", type=click.IntRange(1, 1000), default=Cluster.partitions, help="Of topics that are created."

@@ -71,6 +71,8 @@ def worker_process(
         options = (
             dataclasses.asdict(cluster) | dataclasses.asdict(settings) | {"http_port": port, "trust": " ".join(trust)}
         )
+        options |= {name: f"{options[name]}s" for name in ("summary_period", "label_wait") if options[name]}
+        options |= {"label_topics": None, "label_topic": " ".join(cluster.label_topics)}
         if model:
             model.save(folder / "model")
             options["model"] = folder / "model"

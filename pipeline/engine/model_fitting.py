@@ -1,7 +1,7 @@
 """Making a model from labelled examples."""
 
 from priorflow.pipeline.engine.model import Model
-from priorflow.pipeline.engine.scoring import Naming, Scorer, required_input, score
+from priorflow.pipeline.engine.scoring import Naming, Scorer, required_input, score, unknown_labels
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.messages.events import Events
 from priorflow.pipeline.messages.spelling import class_names
@@ -35,7 +35,7 @@ def fit_model(events: Events, kind: str = "logistic", classifier: Classifier | N
             "name the scores with --classes, in their order"
         )
     scores, columns, problems = score(examples, Scorer(classes, classifier), naming)
-    if problems:
+    if problems := unknown_labels(examples, classes) | problems:
         raise BadExample(f"line {examples.rows[min(problems)]}: {problems[min(problems)]}")
     return Model.of(classes, fit_calibration(scores, columns), classifier)
 

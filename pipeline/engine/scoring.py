@@ -16,7 +16,6 @@ from priorflow.pipeline.messages.spelling import class_names
 from priorflow.pipeline.messages.wire import Input
 lazy from priorflow.pipeline.learning.classifiers.interface import Classifier
 
-_UNKNOWN = -2
 _LARGEST_SCORE = 1.001  # single precision can overshoot 1
 
 
@@ -42,7 +41,7 @@ class Scorer(NamedTuple):
 
 class Scored(NamedTuple):
     scores: Floats  # (event, class)
-    labels: Ints  # columns of `scores`; -1 for an event
+    labels: Ints  # columns of `scores`; -1 for an event, and one past the last for a class that the model lacks
     problems: Refusals  # by position; these have no meaningful scores
 
 
@@ -54,10 +53,18 @@ def score(events: Events, scorer: Scorer, naming: Naming) -> Scored:
         if position not in problems:
             problems[position] = _describe_unusable(events, position, scorer, naming)
     columns = {None: -1} | {name: column for column, name in enumerate(classes)}
-    labels = np.array([columns.get(label, _UNKNOWN) for label in events.labels.values], np.int64)[events.labels.codes]
-    for position in np.flatnonzero(labels == _UNKNOWN).tolist():
-        problems.setdefault(position, _unknown_class("label", events.labels[position], classes))
-    return Scored(scores, labels, problems)
+    labels = np.array([columns.get(label, len(classes)) for label in events.labels.values], np.int64)
+    return Scored(scores, labels[events.labels.codes], problems)
+
+
+def unknown_labels(events: Events, classes: tuple[str, ...]) -> Refusals:
+    """By position."""
+    return {
+        position: _unknown_class("label", label, classes)
+        for label, positions in events.labels.groups()
+        if label is not None and label not in classes
+        for position in positions.tolist()
+    }
 
 
 def required_input(given: Input | None) -> Input:

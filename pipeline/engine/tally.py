@@ -28,21 +28,24 @@ class Tally(msgspec.Struct):
         self.changed += changed
         self.time = latest
 
-    def count_label(self, time: float | None, label: str, adjusted: str, unadjusted: str) -> None:
-        self.labels += 1
-        self.adjusted_correct += adjusted == label
-        self.unadjusted_correct += unadjusted == label
+    def count_label(self, time: float | None, label: str, adjusted: str, unadjusted: str, times: int) -> None:
+        """`times` is 1, or -1 to take a label back."""
+        self.labels += times
+        self.adjusted_correct += times * (adjusted == label)
+        self.unadjusted_correct += times * (unadjusted == label)
         number = day_of(time)
         if number not in self.days:
+            if times < 0:
+                return
             if len(self.days) == _DAYS_KEPT:  # the farthest goes, so that a stray date cannot push out the present
                 del self.days[max(self.days, key=lambda kept: abs(kept - number))]
             self.days[number] = Day()
         day = self.days[number]
-        day.labels += 1
+        day.labels += times
         hits_and_labels = day.outcomes.setdefault(label, [0, 0, 0])
-        hits_and_labels[0] += adjusted == label
-        hits_and_labels[1] += 1
-        day.outcomes.setdefault(adjusted, [0, 0, 0])[2] += 1
+        hits_and_labels[0] += times * (adjusted == label)
+        hits_and_labels[1] += times
+        day.outcomes.setdefault(adjusted, [0, 0, 0])[2] += times
 
     @property
     def labels_today(self) -> int:
@@ -52,7 +55,9 @@ class Tally(msgspec.Struct):
         """F1 of the latest finished day with labels: the positive class's, or else the mean over classes."""
         today = day_of(self.time)
         for number in sorted(self.days, reverse=True):
-            counts = [row for name, row in self.days[number].outcomes.items() if positive in (None, name)]
+            counts = [
+                row for name, row in self.days[number].outcomes.items() if positive in (None, name) and sum(row) > 0
+            ]
             if number < today and counts:
                 return sum(2 * hits / (labelled + predicted) for hits, labelled, predicted in counts) / len(counts)
         return None

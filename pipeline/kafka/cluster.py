@@ -19,6 +19,7 @@ class Cluster:
     prefix: str = "priorflow"
     input_topic: str | None = None
     output_topic: str | None = None
+    label_topics: tuple[str, ...] = ()
     partitions: int = 8
     security_protocol: str | None = None
     sasl_mechanism: str = "PLAIN"
@@ -34,11 +35,13 @@ class Cluster:
             if not match or not 0 < int(match[2]) < 65_536:
                 # Whatever stands before an @ may be a password.
                 raise PriorflowError(f"--broker {address.rpartition('@')[2]!r} is not of the form HOST:PORT")
-        for name in (self.prefix, self.events, self.predictions):
+        for name in (self.prefix, *self.inputs, self.predictions):
             if not _TOPIC_NAME.fullmatch(name):
                 raise PriorflowError(f"{name!r} cannot name a Kafka topic: use up to 200 letters, digits and . _ -")
         if len(set(self.topics)) < len(self.topics):
-            raise PriorflowError(f"--input-topic and --output-topic must differ from all others: {self.topics}")
+            raise PriorflowError(
+                f"--input-topic, --label-topic and --output-topic must differ from all others: {self.topics}"
+            )
         if self.uses_sasl != bool(self.sasl_username) or self.uses_sasl != bool(self.sasl_password):
             raise PriorflowError("SASL needs both --sasl-username and --sasl-password, and a SASL --security-protocol")
         if self.tls_key and not self.tls_cert:
@@ -66,12 +69,20 @@ class Cluster:
         return self.input_topic or f"{self.prefix}.events"
 
     @property
+    def inputs(self) -> tuple[str, ...]:
+        return self.events, *self.label_topics
+
+    @property
     def predictions(self) -> str:
         return self.output_topic or f"{self.prefix}.predictions"
 
     @property
     def priors(self) -> str:
         return f"{self.prefix}.priors"
+
+    @property
+    def summaries(self) -> str:
+        return f"{self.prefix}.summaries"
 
     @property
     def dead_letters(self) -> str:
@@ -96,4 +107,4 @@ class Cluster:
 
     @property
     def topics(self) -> tuple[str, ...]:
-        return self.events, self.predictions, self.priors, self.dead_letters, *self.state_topics
+        return *self.inputs, self.predictions, self.priors, self.summaries, self.dead_letters, *self.state_topics

@@ -113,14 +113,14 @@ class Consumer(base.Consumer):
         topics = cast(Transport, self.transport).topics
         session = {"session.timeout.ms": 4_000 if topics.embedded else 10_000}  # the embedded one always waits it out
         self._client = AIOConsumer(
-            consumer_configuration(topics.cluster) | _SETTINGS | session | {"stats_cb": self._note_lags}
+            consumer_configuration(topics.cluster) | _SETTINGS | session | {"stats_cb": self._note_positions}
         )
         self._assigned: set[TP] = set()
         self._starts: Mapping[TP, int] | None = {}  # None while an assignment has not been taken up
         self._held_back: list[TP] = []
         self._rebalances = 0
         self._record_bytes = 1.0
-        self.lags: dict[TP, int] = {}
+        self.positions: dict[TP, tuple[int, int]] = {}  # how far each has been read, and where it ends
         self.evicted = False  # whether the last partitions went without our leave
 
     @override
@@ -237,17 +237,18 @@ class Consumer(base.Consumer):
     async def _on_revoke(self, client: AIOConsumer, partitions: list[TopicPartition], evicted: bool = False) -> None:
         self.evicted = evicted
         await self.on_partitions_revoked(self.assignment())
-        self._assigned, self._starts, self._held_back, self.lags = set(), {}, [], {}
+        self._assigned, self._starts, self._held_back, self.positions = set(), {}, [], {}
         self._rebalances += 1
 
     async def _on_lost(self, client: AIOConsumer, partitions: list[TopicPartition]) -> None:
         await self._on_revoke(client, partitions, evicted=True)
 
-    async def _note_lags(self, statistics: str) -> None:
+    async def _note_positions(self, statistics: str) -> None:
         topics = msgspec.json.decode(statistics)["topics"]
         for partition, start in (self._starts or {}).items():
-            if known := topics.get(partition.topic, {}).get("partitions", {}).get(str(partition.partition)):
-                self.lags[partition] = max(max(known["ls_offset"], 0) - max(known["app_offset"], start), 0)
+            known = topics.get(partition.topic, {}).get("partitions", {}).get(str(partition.partition))
+            if known and known["ls_offset"] >= 0:
+                self.positions[partition] = max(known["app_offset"], start), known["ls_offset"]
 
 
 class Transport(base.Transport):

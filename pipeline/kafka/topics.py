@@ -46,15 +46,17 @@ class Topics:
         self.embedded = is_embedded(self._metadata)
         self.known: dict[str, Topic] = {}
 
+    @property
+    def input_partitions(self) -> list[tuple[str, int]]:
+        return [(name, number) for name in self.cluster.inputs for number in range(self.known[name].partitions)]
+
     def ensure(self, *names: str) -> None:
         """Create those of the topics that are missing."""
         if missing := [name for name in names if name not in self._metadata.topics]:
             self._create(missing)
             log.info("created the topics %s", ", ".join(missing))
-            if self.cluster.input_topic in missing:
-                log.warning(
-                    "--input-topic %s did not exist, and is empty; is it spelt right?", self.cluster.input_topic
-                )
+            for name in {self.cluster.input_topic, *self.cluster.label_topics}.intersection(missing):
+                log.warning("the input topic %s did not exist, and is empty; is it spelt right?", name)
         deadline = time.monotonic() + 4 * CONNECT_SECONDS
         with explained(f"cannot use the topics {', '.join(names)}"):
             while gone := [name for name, topic in self._describe(names).items() if topic is None]:
@@ -82,13 +84,13 @@ class Topics:
 
     def check_unchanged(self) -> None:
         """Raise PriorflowError if a topic that holds work has changed, or KafkaException if Kafka does not answer."""
-        for name, topic in self._describe((self.cluster.events, *self.cluster.state_topics)).items():
+        for name, topic in self._describe((*self.cluster.inputs, *self.cluster.state_topics)).items():
             if topic is None:  # also seen while a broker starts; a new topic of the name will have a new id
                 raise KafkaException(KafkaError(KafkaError.UNKNOWN_TOPIC_OR_PART, f"the topic {name} is missing"))
             if topic.id != self.known[name].id:
                 raise recreated(name)
             if topic.partitions != self.known[name].partitions:
-                if name != self.cluster.events:
+                if name not in self.cluster.inputs:
                     raise PriorflowError(f"the topic {name} was given more partitions, which its state cannot follow")
                 log.warning("%s now has %d partitions; each stream keeps its state", name, topic.partitions)
                 self.known[name] = replace(self.known[name], partitions=topic.partitions)
@@ -130,6 +132,8 @@ class Topics:
         cluster = self.cluster
         if name in (cluster.priors_changelog, cluster.daily_changelog):
             return _CHANGELOG
+        if name == cluster.summaries:  # a revision replaces the summary before it
+            return {"cleanup.policy": "compact"}
         if name == cluster.dead_letters:
             return {"max.message.bytes": str(_LARGEST_RECORD_BYTES)}  # room for a message refused for its size
         if name == cluster.by_stream:  # a message that waits here must not expire sooner than it would have

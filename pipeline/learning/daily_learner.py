@@ -106,6 +106,13 @@ class DailyLearner:
         quotas, beyond = divmod(day.summary.seen, quota)
         return not beyond and quotas.bit_count() == 1
 
+    def remove(self, time: float, input: Input, label: str) -> None:
+        """Take back an example, if it is still kept."""
+        if not math.isnan(time):
+            self._index.clock.forgive_late_label()
+        days = self._days.values() if math.isnan(time) else filter(None, [self._days.get(day_of(time))])
+        self._index.untrained |= any(day.remove(input, label) for day in days)
+
     def train(self) -> None:
         """Replace `model`."""
         self._index.untrained = False

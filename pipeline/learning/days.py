@@ -58,6 +58,16 @@ class Day:
             self._open = [msgspec.msgpack.encode(e) for e in self._examples() if not e.draw >> (32 - summary.halvings)]
             summary.kept, summary.size = len(self._open), sum(map(len, self._open))
 
+    def remove(self, input: Input, label: str) -> bool:
+        """Return whether it held such an example."""
+        examples, cut = self._examples(), input[:LONGEST_TEXT] if isinstance(input, str) else input
+        found = [example for example in examples if (example.label, example.input) == (label, cut)]
+        if found:
+            examples.remove(found[0])
+            self._open, self._packed = list(map(msgspec.msgpack.encode, examples)), None
+            self.summary.kept, self.summary.size = len(self._open), sum(map(len, self._open))
+        return bool(found)
+
     def sample(self) -> Sample:
         examples = self._examples()
         return Sample([example.input for example in examples], [example.label for example in examples])

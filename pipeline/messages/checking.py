@@ -62,10 +62,12 @@ def events_of(messages: Sequence[WireMessage], refused: Refusals, fields: Fields
         layouts=layouts,
         scores=scores,
         inputs=objects([message.text if message.features is None else message.features for message in messages]),
+        entries=np.full(len(messages), -1),
+        retractions=np.zeros(len(messages), bool),
     )
     if None in layouts.values:
         for row in np.flatnonzero(layouts.codes == layouts.values.index(None)).tolist():
-            if events.inputs[row] is None:
+            if events.inputs[row] is None and (events.labels[row] is None or ids[row] is None):
                 refused.setdefault(row, _without_input(events.labels[row], fields))
     return events.take(np.delete(events.rows, list(refused))) if refused else events, refused
 
@@ -82,7 +84,9 @@ def _unreadable(raw: object, error: Exception) -> BadMessage:
 
 def _without_input(label: str | None, fields: Fields) -> BadMessage:
     wanted = ", ".join(fields.paths[part] for part in ("scores", "features", "text") if part in fields.paths)
-    hint = "" if label is None else "; a late label must repeat its event"
+    if not wanted:
+        return BadMessage("schema", f"a label needs the fields {fields.paths.get('id')} and {fields.paths['label']}")
+    hint = "" if label is None else "; a label needs its event's id"
     return BadMessage("schema", f"it has none of the fields {wanted}{hint}")
 
 

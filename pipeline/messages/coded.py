@@ -44,6 +44,8 @@ class Coded[Value: Hashable]:
 
     def compacted(self) -> Coded[Value]:
         """The same rows, without the values that none of them holds."""
+        if len(self.values) == 1 and len(self.codes):
+            return self
         used = np.bincount(self.codes, minlength=len(self.values)) > 0
         return Coded(list(itertools.compress(self.values, used.tolist())), (used.cumsum() - 1)[self.codes])
 

@@ -9,6 +9,8 @@ from priorflow.pipeline.arrays import Flags, Floats, Ints, Objects
 from priorflow.pipeline.messages.coded import Coded
 from priorflow.pipeline.messages.layouts import Layout, width_of
 
+UNSENT = -1  # the row of an example that no message at hand stands for, so that none is refused for it
+
 
 @dataclass(frozen=True, slots=True)
 class Events:
@@ -20,6 +22,8 @@ class Events:
     layouts: Coded[Layout]
     scores: Floats  # (event, position in its layout), padded with zeros
     inputs: Objects  # text or features; None where there is neither
+    entries: Ints  # its number among its stream's events that wait for labels; -1 if it is none of them
+    retractions: Flags  # whether it takes back a label that was given earlier
 
     @staticmethod
     def joined(parts: Sequence[Events]) -> Events:
@@ -38,6 +42,8 @@ class Events:
             layouts=Coded.joined([part.layouts for part in parts]),
             scores=scores,
             inputs=np.concatenate([part.inputs for part in parts]),
+            entries=np.concatenate([part.entries for part in parts]),
+            retractions=np.concatenate([part.retractions for part in parts]),
         )
 
     def __len__(self) -> int:
@@ -46,6 +52,14 @@ class Events:
     @property
     def labelled(self) -> Flags:
         return np.array([label is not None for label in self.labels.values], bool)[self.labels.codes]
+
+    @property
+    def only_labels(self) -> Flags:
+        """Labels by id: they have no scores and no input, and must be joined to their events."""
+        found = np.array([layout is None for layout in self.layouts.values], bool)[self.layouts.codes]
+        found &= self.labelled
+        found[found] = [given is None for given in self.inputs[found].tolist()]
+        return found
 
     def take(self, positions: Ints) -> Events:
         layouts = self.layouts.take(positions).compacted()
@@ -58,6 +72,8 @@ class Events:
             layouts=layouts,
             scores=self.scores.take(positions, axis=0)[:, : max(map(width_of, layouts.values), default=0)],
             inputs=self.inputs[positions],
+            entries=self.entries[positions],
+            retractions=self.retractions[positions],
         )
 
     def where(self, kept: Flags) -> Events:

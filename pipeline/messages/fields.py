@@ -29,6 +29,10 @@ class Fields:
             name: path or name for name, path in given.items() if path or (path is None and name not in given.values())
         }
 
+    def of_labels(self, id_field: str | None) -> Fields:
+        """For messages that are only labels: whatever else they hold is not an event's."""
+        return Fields(id_field or self.id_field, self.stream_field, "", self.label_field or None, "", "", "")
+
     @property
     def flat(self) -> bool:
         """Whether each part has a plain name of its own, at the top of the message."""

@@ -50,6 +50,10 @@ def unpack_events(packed: bytes) -> Events:
         times=np.frombuffer(columns.times, "<f8"),
         labels=Coded(columns.labels, labels),
         layouts=Coded(columns.layouts, layouts),
-        scores=np.frombuffer(columns.scores, "<f8").reshape(len(streams), -1),
+        scores=np.frombuffer(columns.scores, "<f8").reshape(
+            len(streams), len(columns.scores) // 8 // max(len(streams), 1)
+        ),
         inputs=objects(columns.inputs),
+        entries=np.full(len(streams), -1),
+        retractions=np.zeros(len(streams), bool),
     )

@@ -1,9 +1,9 @@
 """Why a message cannot be used."""
 
 from priorflow.pipeline.errors import PriorflowError
-from priorflow.pipeline.limits import MAX_MESSAGE_BYTES
+from priorflow.pipeline.limits import MAX_EARLY_LABELS, MAX_MESSAGE_BYTES
 
-REASONS = ("json", "schema", "time", "scores", "class", "input", "limit")
+REASONS = ("json", "schema", "time", "scores", "class", "input", "id", "limit")
 
 
 class BadMessage(PriorflowError):
@@ -23,3 +23,11 @@ def as_bad_input(error: PriorflowError) -> BadMessage:
 
 def too_large(size: int, limit: int = MAX_MESSAGE_BYTES) -> BadMessage:
     return BadMessage("limit", f"the message has {size:,} bytes; the limit is {limit:,}")
+
+
+def unmatched_label() -> BadMessage:
+    return BadMessage("id", "no waiting event can take this label: its id is unknown, or its --label-wait has expired")
+
+
+def no_room_for_label() -> BadMessage:
+    return BadMessage("limit", f"{MAX_EARLY_LABELS:,} labels already wait for their events, which is the limit")

@@ -2,6 +2,8 @@
 
 import msgspec
 
+from priorflow.pipeline.messages.summary import Summary
+
 
 class ChangePoint(msgspec.Struct, frozen=True):
     event: int  # how many of the stream's events came before it was detected
@@ -13,8 +15,8 @@ class StreamReport(msgspec.Struct, frozen=True):
     time: float | None  # of the stream's latest event, in Unix seconds
     events: int
     model: str | None  # None, with empty priors, until the stream has one
-    prior: dict[str, float]
-    low: dict[str, float]  # the 90% credible interval; empty for trackers that have none
+    prior: dict[str, float]  # the mix behind the last few hundred events; each prediction has the one that was applied
+    low: dict[str, float]  # its 90% interval
     high: dict[str, float]
     training_prior: dict[str, float]
     trust: float
@@ -29,3 +31,5 @@ class StreamReport(msgspec.Struct, frozen=True):
     daily_f1: float | None  # on the labels of the latest finished day that had any, before learning from them
     trainings: int
     trained_at: float | None  # event time of the daily model's training
+    learner: str | None = None  # that retrains it daily
+    summary: Summary | None = None  # of the present period or, while that has only just begun, the one before

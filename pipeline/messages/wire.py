@@ -9,7 +9,7 @@ Scores = dict[str, float] | list[float] | float
 
 
 class WireMessage(msgspec.Struct, gc=False, omit_defaults=True):
-    """An event, or with a label an example. It has scores, features or text."""
+    """An event, or with a label an example. It has scores, features or text, unless it is a label by id."""
 
     id: Id = None
     stream: str | int | None = None

@@ -29,6 +29,10 @@ STRAY_AHEAD, STRAY_BEHIND = 30 * 86_400, 3_650 * 86_400  # seconds from the pres
 NO_PERIOD = np.full((1, 1), np.nan)
 
 
+class OtherPeriod(PriorflowError):
+    """The saved summaries have periods of another length."""
+
+
 class Summariser:
     """A period's key is its start over its length. Periods rest as bytes, and are held as tables while they change."""
 
@@ -120,7 +124,7 @@ class Summariser:
         except (KeyError, TypeError, ValueError) as error:
             raise PriorflowError(f"Cannot read the saved summaries: {error}. Upgrade, or start afresh.") from error
         if self._cursor[at.SECONDS] != self._seconds:
-            raise PriorflowError(
+            raise OtherPeriod(
                 f"The saved summaries have a period of {self._cursor[at.SECONDS]:g} seconds, not {self._seconds:g}. "
                 "Keep that period, or start afresh."
             )

@@ -1,8 +1,9 @@
 """The Faust app: two agents, two tables, and what is done between batches.
 
-events -> route -> by-stream -> estimate_priors -> predictions, priors, dead letters
+events -> route -> by-stream -> estimate_priors -> predictions, priors, summaries, dead letters
 """
 
+import itertools
 import logging
 import time
 from collections import Counter
@@ -21,9 +22,10 @@ from priorflow.pipeline.kafka import driver
 from priorflow.pipeline.kafka.topics import Topics
 from priorflow.pipeline.messages.fields import Fields
 from priorflow.pipeline.monitoring.monitor import Monitor
+from priorflow.pipeline.worker.batches import Batch, new_batches
 from priorflow.pipeline.worker.bundles import decode_records
 from priorflow.pipeline.worker.checkpoints import Checkpoints
-from priorflow.pipeline.worker.lane import Batch, new_batches
+from priorflow.pipeline.worker.label_audit import AUDITING_LANE, PROGRESS_KEY, Progress, RouterMarks, packed
 from priorflow.pipeline.worker.outputs import Outputs
 from priorflow.pipeline.worker.router import bundles_by_lane
 from priorflow.pipeline.worker.schedule import Schedule
@@ -40,8 +42,12 @@ _HANDOVER_SECONDS = 6  # for trainings to end, so that there is time to save wit
 class Job:
     setup: Setup
     fields: Fields
+    label_fields: Fields  # on label topics
     topics: Topics
     monitor: Monitor
+
+    def fields_of(self, topic: str) -> Fields:
+        return self.label_fields if topic in self.topics.cluster.label_topics else self.fields
 
 
 class PriorflowApp(faust.App):
@@ -52,6 +58,7 @@ class PriorflowApp(faust.App):
 
     def __init__(self, job: Job) -> None:
         self.job, self.cluster = job, job.topics.cluster
+        self.joins = job.setup.join_rules is not None  # labels to events, by id
         super().__init__(
             self.cluster.prefix,
             key_serializer="raw",
@@ -70,7 +77,7 @@ class PriorflowApp(faust.App):
         # Each stream's labelled examples by day, and the model that they trained.
         self.daily: CheckpointedTable[StoredParts] = self._table("daily", self.cluster.daily_changelog)
 
-        self.agent(self._fetches(self.cluster.events), name="route")(self.route)
+        self.agent(self._fetches(*self.cluster.inputs), name="route")(self.route)
         self.agent(self._fetches(self.cluster.by_stream), name="estimate_priors")(self.estimate_priors)
         self.on_partitions_assigned.connect(cast(Any, self.take_over))
         self.on_partitions_revoked.connect(cast(Any, self.hand_over))
@@ -81,8 +88,8 @@ class PriorflowApp(faust.App):
         async for fetch in fetches:
             with fetch as records:
                 self.checkpoints.advance(records)
-                events, refused = decode_records(records, self.job.fields)
-                for lane, bundles in bundles_by_lane(records, events, self.job.topics, refused).items():
+                events, refused = decode_records(records, self.job.fields_of(records.topic))
+                for lane, bundles in bundles_by_lane(records, events, self.job.topics, refused, self.joins).items():
                     self.producer.sender.send(self.cluster.by_stream, bundles, partition=lane)
                 self.outputs.send_dead_letters(records, refused)
 
@@ -91,7 +98,7 @@ class PriorflowApp(faust.App):
         async for fetch in fetches:
             with fetch as records:
                 self.checkpoints.advance(records)
-                for batch in new_batches(records, self.checkpoints.lanes, self.job.fields):
+                for batch in new_batches(records, self.checkpoints.lanes, self.job.fields_of):
                     self.answer(batch)
 
     def answer(self, batch: Batch) -> None:
@@ -99,6 +106,9 @@ class PriorflowApp(faust.App):
         self.outputs.send_predictions(batch, predictions)
         self.trainer.hold(batch, predictions.waiting)
         self.schedule.worked()
+        for lane in self.checkpoints.lanes.values():
+            if lane.join and not self.trainer.busy:
+                lane.join.release()
 
     async def between_batches(self) -> None:
         """Train, report and checkpoint, as each falls due."""
@@ -107,6 +117,7 @@ class PriorflowApp(faust.App):
             self.answer(batch)
         held_back = self.checkpoints.lanes if must_catch_up else ()
         await self.consumer.hold_back([TP(self.cluster.by_stream, lane) for lane in held_back])
+        self.audit_labels()
         if self.schedule.report_due(len(self.priors)):
             self.report()
         if self.schedule.checkpoint_due(len(self.priors)) and not self.trainer.busy:
@@ -114,17 +125,30 @@ class PriorflowApp(faust.App):
         self.outputs.count_deliveries()
         self.job.monitor.set_lag(self._lags())
 
+    def audit_labels(self) -> None:
+        """Pass on what is needed to find the labels that have no event, and dead-letter those."""
+        lanes = self.job.topics.known[self.cluster.by_stream].partitions
+        if self.joins and (routed := self.router_marks.due(self.cluster.inputs, self.consumer.positions)):
+            for number in range(lanes):
+                self._send_progress(routed, number)
+            if auditor := self.checkpoints.lanes.get(AUDITING_LANE):
+                self.outputs.send_unmatched(auditor.audit.take_unmatched(lanes))
+        for lane in self.checkpoints.lanes.values():
+            if news := lane.news():
+                self._send_progress(news, AUDITING_LANE)
+
     def report(self) -> None:
         for number, lane in self.checkpoints.lanes.items():
             if names := [name for name in lane.unreported if name in self.priors]:
                 self.outputs.send_reports(number, self.engine.reports(names))
+                self.outputs.send_summaries(self.engine.revised_summaries(names))
             if not self.trainer.busy:  # or held events will change them again
                 lane.unreported.clear()
         self.schedule.reported()
 
     async def checkpoint(self) -> None:
         if self.checkpoints.behind:
-            await self.checkpoints.save()
+            await self.checkpoints.save(self.engine)
         self.schedule.saved()
 
     async def take_over(self, app: faust.App, assigned: set[TP], **signal: Any) -> None:
@@ -149,6 +173,7 @@ class PriorflowApp(faust.App):
                 for batch in await self.trainer.released(patience):
                     self.answer(batch)
             if not self.trainer.busy:
+                self.audit_labels()
                 self.report()
                 await self.checkpoint()
         self._start_afresh()
@@ -164,17 +189,20 @@ class PriorflowApp(faust.App):
         self.engine = Engine(self.job.setup, self.priors)
         self.trainer = Trainer(self.engine, self.job.monitor)
         self.checkpoints = Checkpoints(self.consumer, self.job.topics, self.priors, self.daily)
-        self.schedule = Schedule()
+        self.schedule, self.router_marks = Schedule(), RouterMarks()
 
-    def _fetches(self, topic: str) -> Any:
-        return self.topic(topic, value_serializer=driver.AS_IT_IS, acks=False)
+    def _send_progress(self, progress: Progress, lane: int) -> None:
+        self.producer.sender.send(self.cluster.by_stream, packed(progress), itertools.repeat(PROGRESS_KEY), lane)
+
+    def _fetches(self, *topics: str) -> Any:
+        return self.topic(*topics, value_serializer=driver.AS_IT_IS, acks=False)
 
     def _table(self, name: str, changelog: str) -> Any:
         return self.Table(name, changelog_topic=self.topic(changelog))
 
     def _lags(self) -> Counter[int]:
         lags: Counter[int] = Counter()
-        for (topic, number), records in self.consumer.lags.items():
+        for (topic, number), (read, end) in self.consumer.positions.items():
             size = self.checkpoints.lanes[number].messages_per_record if topic == self.cluster.by_stream else 1
-            lags[number] += round(records * size)
+            lags[number] += round(max(end - read, 0) * size)
         return lags

@@ -8,18 +8,19 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from faust.types import TP
 
 from priorflow.pipeline.engine.engine import Engine
-from priorflow.pipeline.engine.streams.stream import Stream
+from priorflow.pipeline.engine.streams.stream import TRACKING, Stream
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.kafka.driver import Commit, Consumer
 from priorflow.pipeline.kafka.records import Records, offset_ranges
 from priorflow.pipeline.kafka.topics import Topics, recreated
+from priorflow.pipeline.labels.saving import LazyParts
 from priorflow.pipeline.worker.lane import Lane
-from priorflow.pipeline.worker.stored import Changes, StoredParts, StoredStreams
+from priorflow.pipeline.worker.stored import LANE_ITSELF, Changes, StoredParts, StoredStreams
 from priorflow.pipeline.worker.tables import CheckpointedTable
 
 log = logging.getLogger("priorflow")
@@ -69,7 +70,7 @@ class Checkpoints:
                 log.warning(
                     "partition %d has been read before but has no saved state; its streams start afresh", number
                 )
-            lane = self.lanes[number] = Lane(StoredStreams(start.epoch + 1, self._daily))
+            lane = self.lanes[number] = Lane(number, StoredStreams(start.epoch + 1, self._daily), engine, self._topics)
             resets += await asyncio.to_thread(_restore, lane, engine, heads.pop(number), parts.pop(number))
             self._reached[TP(cluster.by_stream, number)] = start._replace(epoch=lane.stored.epoch)
         # Committing an epoch claims it: only the owner can, and the next owner will take a higher one.
@@ -82,20 +83,16 @@ class Checkpoints:
         log.info("ready: recovered %d streams of partitions %s in %.2f s", len(self._priors), numbers, seconds)
         return True
 
-    async def save(self) -> None:
+    async def save(self, engine: Engine) -> None:
         """Only between batches, with no event held for a training."""
         flush = self._priors.app.producer.flush
         await flush()
-        for number, lane in self.lanes.items():
-            stale = self._stale.setdefault(number, Changes())
-            changes = Changes(stale_heads=stale.stale_heads, stale_parts=stale.stale_parts)
-            for name in filter(self._priors.__contains__, lane.unsaved):
-                lane.stored.save(changes, name, self._priors[name].save(), lane.seen.of(name))
-            lane.unsaved.clear()
-            if changes.parts:
-                self._daily.write_changelog(number, changes.parts)
-                await flush()
-            self._priors.write_changelog(number, changes.heads)
+        for lane in self.lanes.values():
+            names, lane.unsaved = list(filter(self._priors.__contains__, lane.unsaved)), set()
+            await self._write(lane, ((name, engine.save(name)) for name in names))
+            # After its streams, which must never be behind it: a label that it no longer holds is in their state.
+            if labels := lane.save_labels():
+                await self._write(lane, [(LANE_ITSELF, {TRACKING: labels})])
         await flush()
         # Only the partitions' owner can commit, so success shows that no successor relies on the old records.
         if await self._commit():
@@ -104,6 +101,16 @@ class Checkpoints:
                 self._priors.write_changelog(number, dict.fromkeys(stale.stale_heads))
                 self._daily.write_changelog(number, dict.fromkeys(stale.stale_parts))
             await flush()
+
+    async def _write(self, lane: Lane, streams: Iterable[tuple[str, LazyParts]]) -> None:
+        stale = self._stale.setdefault(lane.number, Changes())
+        changes = Changes(stale_heads=stale.stale_heads, stale_parts=stale.stale_parts)
+        for name, parts in streams:
+            lane.stored.save(changes, name, parts, lane.seen.of(name))
+        if changes.parts:
+            self._daily.write_changelog(lane.number, changes.parts)
+            await self._daily.app.producer.flush()
+        self._priors.write_changelog(lane.number, changes.heads)
 
     async def _commit(self) -> bool:
         if ours := await self._consumer.commit_now(self._reached):
@@ -131,8 +138,13 @@ def _restore(lane: Lane, engine: Engine, heads: dict[bytes, bytes], parts: dict[
     """Return how many streams were reset, by cause."""
     resets: Counter[str] = Counter()
     for stream, own_parts, seen in lane.stored.recover(heads, parts):
+        lane.seen.recover(stream, seen)
+        if stream == LANE_ITSELF:
+            lane.restore_labels(own_parts[TRACKING])
+            continue
         if reset := engine.restore(stream, own_parts):
             resets[reset] += 1
-        lane.seen.recover(stream, seen)
+        if lane.join:
+            lane.join.directory.include(stream)
         lane.unreported.add(stream)
     return resets

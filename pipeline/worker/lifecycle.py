@@ -7,7 +7,6 @@ import signal
 import sys
 import threading
 import time
-from dataclasses import replace
 
 from confluent_kafka import KafkaException
 
@@ -15,6 +14,7 @@ from priorflow.pipeline.engine.engine import Engine
 from priorflow.pipeline.engine.model import Model
 from priorflow.pipeline.engine.shared_setup import Setup
 from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.labels.join import LabelJoin
 from priorflow.pipeline.memory import tune_for_batches
 from priorflow.pipeline.messages.checking import events_from_objects
 from priorflow.pipeline.messages.wire import WireMessage
@@ -104,7 +104,10 @@ def _exit_after(seconds: float, status: int) -> None:
 
 def _compile_tracker(settings: Settings) -> None:
     """Answer a made-up event apart, so that no real one waits for code to be compiled or read from its cache."""
-    trial = replace(settings, objective="accuracy", positive=None, tracker=settings.tracker.replace("confusion", "bem"))
+    trial = Settings(settings.tracker.replace("confusion", "bem"), label_wait=settings.label_wait)
     engine = Engine(Setup(trial, Model.from_training_prior({"0": 1, "1": 1})))
-    engine.process(events_from_objects([WireMessage(scores=0.5), WireMessage(scores=0.5, label="1")])[0])
+    events, _ = events_from_objects([WireMessage(1, time=1, scores=0.5), WireMessage(1, time=1, scores=0.5, label="1")])
+    if rules := engine.setup.join_rules:
+        events = LabelJoin(rules, engine.waiting).join(events, str).events
+    engine.process(events)
     engine.reports()

@@ -1,4 +1,4 @@
-"""What a worker writes for its users: predictions, reports and dead letters."""
+"""What a worker writes for its users: predictions, reports, summaries and dead letters."""
 
 import logging
 import time
@@ -7,16 +7,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from priorflow.pipeline.arrays import Floats
-from priorflow.pipeline.kafka.records import Records, arrivals
+from priorflow.pipeline.arrays import Floats, objects
+from priorflow.pipeline.kafka.records import PLACE, Records, arrivals
 from priorflow.pipeline.kafka.sender import Sender
 from priorflow.pipeline.kafka.topics import Topics
 from priorflow.pipeline.messages.json_codec import encode, encode_answers
 from priorflow.pipeline.messages.predictions import Predictions
-from priorflow.pipeline.messages.refusals import Refusals
+from priorflow.pipeline.messages.refusals import Refusals, unmatched_label
 from priorflow.pipeline.messages.stream_report import StreamReport
+from priorflow.pipeline.messages.summary import Summary
 from priorflow.pipeline.monitoring.monitor import Monitor
-from priorflow.pipeline.worker.lane import Batch
+from priorflow.pipeline.worker.batches import Batch
+from priorflow.pipeline.worker.label_audit import OpenLabel, Ticket
 
 log = logging.getLogger("priorflow")
 
@@ -40,13 +42,25 @@ class Outputs:
                 self.send_dead_letters(bundle.records(), own)
             first = end
         arrived = np.concatenate([arrivals(bundle.places) for bundle in batch.bundles])[predictions.rows]
-        examples = len(batch.events) - len(predictions) - len(predictions.refused) - len(predictions.waiting or ())
+        refused_labels = np.isin(batch.events.rows[batch.events.labelled], list(refused)).sum() if refused else 0
+        examples = max(batch.labels - int(refused_labels), 0)
         self._undelivered.append((self._sender.sent, arrived, examples, Counter()))
 
     def send_reports(self, lane: int, reports: Sequence[StreamReport]) -> None:
         self._monitor.observe(lane, reports)
         keys = [report.stream for report in reports]
         self._sender.send(self._cluster.priors, list(map(encode, reports)), keys)
+
+    def send_summaries(self, summaries: Sequence[Summary]) -> None:
+        keys = [encode([summary.stream, summary.start]) for summary in summaries]
+        self._sender.send(self._cluster.summaries, list(map(encode, summaries)), keys)
+
+    def send_unmatched(self, labels: dict[Ticket, OpenLabel]) -> None:
+        for (topic, partition, offset), label in labels.items():
+            places = np.array([(partition, offset, 0)], PLACE)
+            self.send_dead_letters(
+                Records(topic, places, objects([label.key]), objects([label.value])), {0: unmatched_label()}
+            )
 
     def send_dead_letters(self, records: Records, refused: Refusals) -> None:
         topic = self._topics.known[self._cluster.dead_letters]

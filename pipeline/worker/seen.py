@@ -1,9 +1,6 @@
 """Telling new messages from those that a crash has brought round again."""
 
-import numpy as np
-
 from priorflow.pipeline.kafka.records import offset_ranges
-from priorflow.pipeline.messages.events import Events
 from priorflow.pipeline.worker.bundles import Bundle
 
 
@@ -26,18 +23,19 @@ class Seen:
     def of(self, stream: str) -> dict[str, int]:
         return _raise_to(dict(self._since_recovery), self._recovered.get(stream, {}))
 
-    def take_new(self, bundle: Bundle, events: Events) -> Events:
-        """Remember the bundle, and return those of its events that their streams have not counted."""
-        origins = {f"{bundle.topic_id}/{at}": own for at, own in offset_ranges(bundle.places).items()}
-        if any(first <= self._highest.get(origin, -1) for origin, (first, _) in origins.items()):
-            seen = {stream: self.of(stream) for stream in events.streams.values}
-            places = zip(events.streams.tolist(), bundle.places[events.rows].tolist(), strict=True)
-            new = [offset > seen[stream].get(f"{bundle.topic_id}/{at}", -1) for stream, (at, offset, _) in places]
-            events = events.where(np.array(new, bool))
-        reached = {origin: last for origin, (_, last) in origins.items()}
+    def is_new(self, stream: str, bundle: Bundle, row: int) -> bool:
+        partition, offset, _ = bundle.places[row].item()
+        origin = f"{bundle.topic_id}/{partition}"
+        return bool(offset > max(self._since_recovery.get(origin, -1), self._recovered.get(stream, {}).get(origin, -1)))
+
+    def may_repeat(self, bundle: Bundle) -> bool:
+        firsts = offset_ranges(bundle.places).items()
+        return any(first <= self._highest.get(f"{bundle.topic_id}/{at}", -1) for at, (first, _) in firsts)
+
+    def remember(self, bundle: Bundle) -> None:
+        reached = {f"{bundle.topic_id}/{at}": last for at, (_, last) in offset_ranges(bundle.places).items()}
         _raise_to(self._since_recovery, reached)
         _raise_to(self._highest, reached)
-        return events
 
 
 def _raise_to(marks: dict[str, int], others: dict[str, int]) -> dict[str, int]:

@@ -11,15 +11,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, MutableMapping
 from compression import zstd
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import msgspec
 
 from priorflow.pipeline.engine.streams.stream import TRACKING
 from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.labels.saving import LazyParts
 
 STATE_VERSION = 1
 RECORD_BYTES = 250_000
+LANE_ITSELF = ""  # no stream has this name, so state that is no one stream's is saved under it
 
 _encode = msgspec.json.encode  # keys are JSON, so that a console consumer shows them
 
@@ -70,7 +72,7 @@ class Changes:
 class StoredParts:
     """What the daily changelog holds of one stream, and what is to be deleted once that is saved anew."""
 
-    parts: dict[str, tuple[bytes, _Place]] = field(default_factory=dict)
+    parts: dict[str, tuple[int, _Place]] = field(default_factory=dict)  # with the hash of each one's data
     stale_heads: tuple[bytes, ...] = ()
     stale_parts: tuple[bytes, ...] = ()
 
@@ -83,12 +85,15 @@ class StoredStreams:
         self.epoch = epoch
         self._serial = 0
         self._streams = table
+        self._own: dict[str, StoredParts] = {}
 
-    def recover(self, heads: Mapping[bytes, bytes], records: Mapping[bytes, bytes]) -> Iterator[Recovered]:
+    def recover(self, heads: Mapping[bytes, bytes], records: dict[bytes, bytes]) -> Iterator[Recovered]:
+        """Uses up the records, so that state is not held twice."""
         record_keys = self._index(records)
         for stream, head_keys in self._index(heads).items():
             head = _open_head(stream, heads[max(head_keys, key=head_keys.__getitem__)])
             stored, unused = StoredParts(stale_heads=tuple(head_keys)), set(record_keys[stream])
+            parts = {TRACKING: zstd.decompress(head.tracking)} if head.tracking else {}
             for part, place in head.parts.items():
                 keys = place.keys(stream, part)
                 if not unused.issuperset(keys):
@@ -96,33 +101,37 @@ class StoredStreams:
                         f"the part {part!r} of stream {stream!r} is missing from the daily changelog; "
                         "restore that topic, or start afresh under a new --prefix"
                     )
-                stored.parts[part] = zstd.decompress(b"".join(records[key] for key in keys)), place
+                parts[part] = zstd.decompress(b"".join(map(records.pop, keys)))
+                stored.parts[part] = hash(parts[part]), place
                 unused.difference_update(keys)
             stored.stale_parts = tuple(unused)
-            self._streams[stream] = stored
-            tracking = {TRACKING: zstd.decompress(head.tracking)} if head.tracking else {}
-            yield Recovered(stream, tracking | {part: data for part, (data, _) in stored.parts.items()}, head.seen)
+            self._table(stream)[stream] = stored
+            yield Recovered(stream, parts, head.seen)
 
-    def save(self, changes: Changes, stream: str, parts: dict[str, bytes], seen: dict[str, int]) -> None:
-        stored = self._streams.setdefault(stream, StoredParts())
+    def save(self, changes: Changes, stream: str, parts: LazyParts, seen: dict[str, int]) -> None:
+        stored = self._table(stream).setdefault(stream, StoredParts())
         self._serial += 1
-        tracking = zstd.compress(parts.pop(TRACKING), 1) if len(parts[TRACKING]) < RECORD_BYTES else b""
-        for part, (data, place) in list(stored.parts.items()):
-            if parts.get(part) != data:
+        is_small = len(cast(bytes, parts[TRACKING])) < RECORD_BYTES
+        tracking = zstd.compress(cast(bytes, parts.pop(TRACKING)), 1) if is_small else b""
+        for part, (digest, place) in list(stored.parts.items()):
+            if part not in parts or not (callable(parts[part]) or hash(parts[part]) == digest):
                 changes.stale_parts += place.keys(stream, part)
                 del stored.parts[part]
         for part, data in parts.items():
             if part not in stored.parts:
-                packed = zstd.compress(data, 1)
+                packed = zstd.compress(data() if callable(data) else data, 1)
                 pieces = [packed[start : start + RECORD_BYTES] for start in range(0, len(packed), RECORD_BYTES)]
                 place = _Place(self.epoch, self._serial, len(pieces))
                 changes.parts.update(zip(place.keys(stream, part), pieces, strict=True))
-                stored.parts[part] = data, place
+                stored.parts[part] = hash(data), place
         head = _Head(STATE_VERSION, seen, tracking, {part: place for part, (_, place) in stored.parts.items()})
         changes.heads[_encode(_Key(stream, self.epoch))] = msgspec.msgpack.encode(head)
         changes.stale_heads += stored.stale_heads
         changes.stale_parts += stored.stale_parts
         stored.stale_heads = stored.stale_parts = ()
+
+    def _table(self, stream: str) -> MutableMapping[str, StoredParts]:
+        return self._own if stream == LANE_ITSELF else self._streams
 
     def _index(self, records: Mapping[bytes, bytes]) -> defaultdict[str, dict[bytes, int]]:
         """For each stream, its keys and their epochs."""

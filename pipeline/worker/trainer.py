@@ -3,13 +3,12 @@
 import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 from priorflow.pipeline.engine.engine import Engine
 from priorflow.pipeline.engine.streams.daily_stream import DailyStream
 from priorflow.pipeline.messages.events import Events
 from priorflow.pipeline.monitoring.monitor import Monitor
-from priorflow.pipeline.worker.lane import Batch
+from priorflow.pipeline.worker.batches import Batch
 
 _MOST_HELD_EVENTS, _MOST_HELD_BYTES = 20_000, 20_000_000
 
@@ -39,7 +38,7 @@ class Trainer:
     def hold(self, batch: Batch, waiting: Events | None) -> None:
         """Keep the events that wait for their streams' trainings."""
         if waiting:
-            self._held.append(replace(batch, events=waiting, refused={}))
+            self._held.append(Batch(batch.bundles, waiting))
 
     async def released(self, patience: float) -> list[Batch]:
         """Start the next training. If it ends within so many seconds, return all held batches for another try."""

@@ -19,7 +19,7 @@ _CLASSES_SHOWN = 6
 @click.command()
 @option(
     "--show",
-    type=click.Choice(["predictions", "priors", "dead-letters"]),
+    type=click.Choice(["predictions", "priors", "summaries", "dead-letters"]),
     default="predictions",
     help="The topic to follow.",
 )
@@ -30,7 +30,7 @@ _CLASSES_SHOWN = 6
 @cluster_options
 def tail(show: str, from_start: bool, count: int | None, cluster: Cluster) -> None:
     """Show predictions as they arrive; JSON Lines when piped."""
-    topic = {"predictions": cluster.predictions, "priors": cluster.priors, "dead-letters": cluster.dead_letters}[show]
+    topic = getattr(cluster, show.replace("-", "_"))
     remaining = count or sys.maxsize
     with follow(cluster, topic, from_start) as read:
         if sys.stderr.isatty():

@@ -4,7 +4,16 @@ import logging
 
 import click
 
-from priorflow.options import PORT, cluster_options, field_options, model_options, option, settings_options
+from priorflow.options import (
+    PORT,
+    cluster_options,
+    field_options,
+    label_id_option,
+    model_options,
+    option,
+    settings_options,
+    with_label_wait,
+)
 from priorflow.pipeline.kafka.cluster import Cluster
 from priorflow.pipeline.messages.fields import Fields
 from priorflow.pipeline.settings import Settings
@@ -23,15 +32,23 @@ lazy from priorflow.pipeline.worker.lifecycle import run
 @option("--http-host", default="127.0.0.1", help="The address that HTTP listens on. It has no authentication.")
 @settings_options
 @field_options
+@label_id_option
 @cluster_options
 def worker(
-    model: Model | None, http_port: int, http_host: str, settings: Settings, fields: Fields, cluster: Cluster
+    model: Model | None,
+    http_port: int,
+    http_host: str,
+    settings: Settings,
+    fields: Fields,
+    label_id_field: str | None,
+    cluster: Cluster,
 ) -> None:
     """Turn events from Kafka into prior-adjusted predictions."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.ERROR)
     log = logging.getLogger("priorflow")
     log.setLevel(logging.INFO)
 
+    settings = with_label_wait(settings, bool(cluster.label_topics))
     setup = Setup(settings, model, fields.classes)  # refuses bad settings before any topic is made
     monitor = Monitor()
     server = serve(monitor, http_host, http_port)
@@ -39,6 +56,6 @@ def worker(
         topics = Topics(cluster)
         topics.ensure_all()
         log.info("reading %s; charts at http://%s:%d/", cluster.events, http_host, server.port)
-        run(Job(setup, fields, topics, monitor))
+        run(Job(setup, fields, fields.of_labels(label_id_field), topics, monitor))
     finally:
         server.close()

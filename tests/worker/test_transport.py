@@ -35,15 +35,18 @@ def create(broker, name, partitions, **settings):
 
 
 def test_a_compacted_input_with_a_transactional_producer_is_read(broker, prefix):
-    """Compaction leaves the producer's last commit marker as a control batch with no record in it."""
+    """Compaction leaves the producer's last marker as a control batch with no record in it."""
     topic, messages = f"{prefix}.events", scored(30)
     eager = {"segment_ms": 50, "min_cleanable_dirty_ratio": 0, "delete_retention_ms": 1, "max_compaction_lag_ms": 50}
     create(broker, topic, 1, cleanup_policy="compact", **eager)
-    producer = Producer({"bootstrap.servers": broker, "transactional.id": prefix, "log_level": 0})
+    producer, successor = (
+        Producer({"bootstrap.servers": broker, "transactional.id": prefix, "log_level": 0}) for _ in range(2)
+    )
     producer.init_transactions(60)
     producer.begin_transaction()
     producer.produce(topic, lines(messages)[0], "replaced")
-    producer.commit_transaction(60)
+    producer.flush(60)
+    successor.init_transactions(60)  # aborts it
 
     def marker_is_empty():
         produce(broker, topic, messages[:1], key=lambda _: "replaced")  # only a new record closes a segment

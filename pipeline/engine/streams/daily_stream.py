@@ -15,6 +15,7 @@ from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.messages.events import Events
 from priorflow.pipeline.messages.refusals import Refusals, as_bad_input
 from priorflow.pipeline.messages.stream_report import StreamReport
+from priorflow.pipeline.settings import LEARNERS
 lazy from priorflow.pipeline.learning.daily_learner import DailyModel, make_learner
 
 DAILY_PARTS = "daily/"  # how the names of the learner's parts begin
@@ -22,6 +23,8 @@ DAILY_PARTS = "daily/"  # how the names of the learner's parts begin
 
 class DailyStream(Stream):
     """When a training falls due, its messages wait until `train` and `end_training` have been called."""
+
+    learns_classes = True
 
     def __init__(self, name: str, setup: Setup) -> None:
         super().__init__(name, setup)
@@ -43,8 +46,7 @@ class DailyStream(Stream):
     @override
     def step(self, events: Events, positions: Ints, refused: Refusals) -> tuple[Ints, int]:
         learner, now, taken = self._learner, [], 0
-        # An example of a class that the model has yet to learn teaches the learner alone.
-        known = {None, *(self.scorer.classes if self.scorer else ())}
+        scored = self.scorer is not None
         columns = positions.tolist(), events.times[positions].tolist(), events.labels.take(positions).tolist()
         for position, time, label in zip(*columns, strict=True):
             if self.training_due:
@@ -59,9 +61,12 @@ class DailyStream(Stream):
                 self.training_due = self._next_was_heard = True
                 break
             self._next_was_heard, taken = False, taken + 1
-            if label in known:
+            if scored or label is None:
                 now.append(position)
-            self.training_due = label is not None and learner.add(time, given, label)
+            if label is not None and events.retractions[position]:
+                learner.remove(time, given, label)
+            elif label is not None:
+                self.training_due = learner.add(time, given, label)
         return np.array(now, np.int64), taken
 
     def train(self) -> None:
@@ -75,9 +80,14 @@ class DailyStream(Stream):
             self.switch_to(predictor)
 
     @override
-    def report(self) -> StreamReport:
+    def report(self, notice: str | None = None) -> StreamReport:
         trained_at = self._serving.trained_at if self._serving else None
-        return msgspec.structs.replace(super().report(), labels_today=self._learner.labels_today, trained_at=trained_at)
+        return msgspec.structs.replace(
+            super().report(notice),
+            labels_today=self._learner.labels_today,
+            trained_at=trained_at,
+            learner=self.setup.settings.learner or LEARNERS[0],
+        )
 
     @override
     def save(self) -> dict[str, bytes]:
@@ -85,9 +95,7 @@ class DailyStream(Stream):
 
     @override
     def _restored_predictor(self, saved: SavedTracking) -> Predictor | None:
-        names = [name for name in self.kept if name.startswith(DAILY_PARTS)]
-        parts = {name.removeprefix(DAILY_PARTS): self.kept.pop(name) for name in names}
-        self._learner = make_learner(self.setup.settings, parts)
+        self._learner = make_learner(self.setup.settings, self._take_kept(DAILY_PARTS))
         return self._daily_predictor() or (self.setup.given if self.setup.classifies else None)
 
     def _daily_predictor(self) -> Predictor | None:

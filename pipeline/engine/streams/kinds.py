@@ -7,7 +7,7 @@ from priorflow.pipeline.engine.streams.warm_up_stream import WarmUpStream
 
 
 def new_stream(name: str, setup: Setup, brings_scores: bool) -> Stream:
-    """A given classifier serves alone unless a learner is named. Saved examples then stay, for a later start."""
-    if setup.settings.learner if setup.classifies else not brings_scores:
+    """While a given classifier serves alone, saved examples stay, for a later start that learns again."""
+    if setup.learns(brings_scores):
         return DailyStream(name, setup)
     return Stream(name, setup) if setup.given else WarmUpStream(name, setup)

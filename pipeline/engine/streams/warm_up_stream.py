@@ -4,6 +4,7 @@ Guessing a uniform training prior would ruin a classifier trained on rare classe
 through unchanged, and their mean score is then taken as the training prior: later drift is measured from there.
 """
 
+import functools
 from typing import override
 
 import numpy as np
@@ -16,6 +17,7 @@ from priorflow.pipeline.engine.streams.stream import SavedTracking, Stream
 from priorflow.pipeline.messages.events import Events
 from priorflow.pipeline.messages.refusals import BadMessage, Refusals
 from priorflow.pipeline.messages.spelling import class_names
+from priorflow.pipeline.messages.summary import Summary
 from priorflow.pipeline.priors.calibration import assume_calibrated
 from priorflow.pipeline.priors.trackers import Estimate, Tracked
 
@@ -39,8 +41,8 @@ class WarmUpStream(Stream):
 
     @property
     @override
-    def model_name(self) -> str | None:
-        return "warm-up" if self._classes else super().model_name
+    def model(self) -> Model | None:
+        return _stand_in(self._classes) if self._classes else super().model
 
     @override
     def begin(self, first: Events) -> None:
@@ -85,9 +87,9 @@ class WarmUpStream(Stream):
         return (Estimate(mean := self._running_means()[-1]), mean) if self._classes else super()._estimate()
 
     @override
-    def _notices(self, estimate: Estimate) -> list[str]:
+    def _notices(self, estimate: Estimate, summary: Summary | None) -> list[str]:
         if not self._classes:
-            return super()._notices(estimate)
+            return super()._notices(estimate, summary)
         return [f"no model was given: the first {WARM_UP_EVENTS} events pass unadjusted, and set the training prior"]
 
     @override
@@ -104,3 +106,9 @@ class WarmUpStream(Stream):
             self._classes = saved.classes
             self._sample = np.frombuffer(saved.warm_up, "<f8").reshape(-1, len(saved.classes))
         return None
+
+
+@functools.lru_cache(maxsize=256)
+def _stand_in(classes: tuple[str, ...]) -> Model:
+    """Takes the scores as they are."""
+    return Model("warm-up", classes, assume_calibrated(np.ones(len(classes))))

@@ -1,0 +1,1 @@
+"""Joining labels to their events by id. join.py is the place to start."""
