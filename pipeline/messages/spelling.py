@@ -54,19 +54,22 @@ def class_names(spellings: Sequence[str]) -> tuple[str, ...]:
 
 
 def unix_seconds(value: str | float) -> float:
-    """Read ISO 8601 (UTC unless it has an offset), Unix seconds or Unix milliseconds.
+    """Read ISO 8601 (UTC unless it has an offset), its bare digits, or Unix seconds or milliseconds.
 
-    >>> unix_seconds("2026-03-01T02:10:00Z"), unix_seconds(1772331000000)
-    (1772331000.0, 1772331000.0)
+    >>> unix_seconds("2026-03-01T02:10:00Z"), unix_seconds(20260301021000), unix_seconds(1772331000000)
+    (1772331000.0, 1772331000.0, 1772331000.0)
     """
     try:
         if isinstance(value, str) and (":" in value or len(value) <= 8 or not value.replace(".", "", 1).isdigit()):
             moment = datetime.fromisoformat(value.strip())
             return moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()
-        number = float(value)
-        seconds = number / 1000 if number >= MILLISECONDS_FROM else number
+        seconds = float(value)
+        if 19e10 <= seconds < 21e10 or 19e12 <= seconds < 21e12:  # as milliseconds, 1976 or the 27th century
+            digits = str(int(seconds))
+            return unix_seconds(f"{digits[:8]}T{digits[8:]}")
+        seconds /= 1000 if seconds >= MILLISECONDS_FROM else 1
         if _EARLIEST_SECONDS < seconds < MILLISECONDS_FROM:
             return seconds
-    except ValueError, OverflowError:
+    except ValueError, OverflowError, BadMessage:
         pass
-    raise BadMessage("time", f"the time {reprlib.repr(value)} is not ISO 8601, Unix seconds or Unix milliseconds")
+    raise BadMessage("time", f"the time {reprlib.repr(value)} is not ISO 8601 or a Unix time")

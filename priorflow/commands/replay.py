@@ -7,13 +7,13 @@ from pathlib import Path
 import click
 
 from priorflow.options import NEW_FILE, cluster_options, labels_per_day_option, option
-from priorflow.pipeline.atomic import replacing
 from priorflow.pipeline.kafka.cluster import Cluster
 from priorflow.producers.choices import Pace
 from priorflow.progress import Send, counting
 from priorflow.source_options import pace_options, say, source_options
 lazy from priorflow.pipeline.kafka.sender import events_sender
 lazy from priorflow.producers import pacing
+lazy from priorflow.producers.files.writing import writing
 lazy from priorflow.producers.looping import looped
 lazy from priorflow.producers.source import Source
 
@@ -23,7 +23,7 @@ lazy from priorflow.producers.source import Source
 @labels_per_day_option
 @pace_options
 @option("--loop", is_flag=True, help="Start again at the end, with ids and times that go on.")
-@option("--out", type=NEW_FILE, help="Write JSON Lines here, or to standard output with -, in place of Kafka.")
+@option("--out", type=NEW_FILE, help="Write a file, in the format of its extension, in place of Kafka; or -.")
 @option("--holdout-out", type=NEW_FILE, help="synthetic: write the labelled holdout here, for `fit`; send nothing.")
 @cluster_options
 def replay(
@@ -45,8 +45,8 @@ def replay(
         if not source.holdout:
             raise click.UsageError(f"{source.name} has no holdout; only synthetic has")
         holdout = source.holdout().encoded
-        with _file_writer(holdout_out) as write:
-            write(holdout, [])
+        with writing(holdout_out) as write:
+            write(holdout)
         say(f"Wrote {len(holdout):,} examples to {holdout_out}.")
         if not out:
             return
@@ -60,10 +60,5 @@ def replay(
 
 @contextmanager
 def _file_writer(path: Path) -> Iterator[Send]:
-    with replacing(path) as file:
-
-        def write(messages: list[bytes], keys: list[str]) -> None:
-            file.write(b"\n".join([*messages, b""]))
-            file.flush()
-
-        yield write
+    with writing(path) as write:
+        yield lambda messages, keys: write(messages)

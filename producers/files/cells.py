@@ -20,6 +20,8 @@ MISSING = frozenset(
     | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"}
 )
 
+ROUNDING = 0.001  # how far a saved probability may stray past 0 or 1
+
 _DECORATED = re.compile(
     r"([-+(]?)\s?[$€£¥]?\s?(-?)([\d.,][\d.,\x27\u2019\s]{0,40}?(?:[eE][-+]?\d+)?)\s?([%$€£¥]?)(-?)\)?"
 )
@@ -28,6 +30,10 @@ _WITH_POINT = re.compile(r"(?:[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})+|\d+|(?=\.\d))(?:
 _OTHER_MARKS = str.maketrans(",.", ".,")
 _WHOLE_WITH_COMMA = re.compile(r"(-?\d+),0+")
 _PLAIN_INTEGER = re.compile(r"(0|[1-9][0-9]{0,14})(?:[.,]0+)?")
+_NUMPY_SCALAR = re.compile(r"np\.\w{1,12}\(([^()]*)\)")
+_ROW_OF_NUMBERS = re.compile(r"(?:array|tensor|DenseVector)?[\[({]+([-+.,\deE\s]+)[\])}]+(?:, dtype=[\w.]+\))?")
+_BARE_KEY = re.compile(r"(?<=[{ ])(-?\d+|True|False)(?=:)")
+_LONGEST_SPARSE = 1_000  # a longer vector would fill memory with zeros
 
 
 class Ambiguous(PriorflowError):
@@ -112,11 +118,31 @@ def _value(cell: str, mark: str | None) -> float | str | bool | None:
 
 
 def unpacked(cell: Any) -> Any:
-    """A list or a map that was saved as text, in JSON's or in Python's quotes."""
-    if isinstance(cell, str) and cell.startswith(("[", "{")):
-        for text in (cell, cell.replace("'", '"')):
-            with contextlib.suppress(msgspec.DecodeError, RecursionError):
-                return msgspec.json.decode(text)
+    """A list or a map, from the ways in which Python, NumPy, Spark and Hugging Face save one.
+
+    >>> unpacked("[0.2 0.8]"), unpacked("{0: 0.2, 'b': 0.8}"), unpacked([{"label": "a", "score": 1}])
+    ([0.2, 0.8], {'0': 0.2, 'b': 0.8}, {'a': 1})
+    """
+    match _parsed(cell) if isinstance(cell, str) and cell.endswith(("]", "}", ")")) else cell:
+        case {"type": 1, "values": list(dense)}:
+            return dense
+        case {"type": 0, "size": int(size), "indices": list(at), "values": list(sparse)} if size <= _LONGEST_SPARSE:
+            filled = dict(zip(map(str, at), sparse, strict=False))
+            return [filled.get(str(position), 0.0) for position in range(size)]
+        case [{"label": _, "score": _}, *_] as ranked if all(isinstance(entry, dict) for entry in ranked):
+            return {str(entry.get("label")): entry.get("score") for entry in ranked}
+        case found:
+            return found
+
+
+def _parsed(cell: str) -> Any:
+    plain = _NUMPY_SCALAR.sub(r"\1", cell)
+    with contextlib.suppress(ValueError):
+        if row := _ROW_OF_NUMBERS.fullmatch(plain):
+            return [float(number) for number in row[1].replace(",", " ").split()]
+    for text in (cell, _BARE_KEY.sub(r'"\1"', plain.replace("'", '"'))):
+        with contextlib.suppress(msgspec.DecodeError, RecursionError):
+            return msgspec.json.decode(text)
     return cell
 
 

@@ -1,16 +1,25 @@
 """One column of a table, and what its first cells show it to hold."""
 
-import re
 import reprlib
+import shlex
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from priorflow.producers.files import cells, times
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.producers.files import cells, names, times
 from priorflow.producers.files.cells import Cells
 
+FEWEST_ROWS = 30  # for a pattern in them to be more than chance
 _LOOKED_AT = 500  # rows
+_EVERYDAY_WORDS = {"p", "score", "scores", "conf", "hat"}  # as in credit_score
+
+
+class Unclear(PriorflowError):
+    def __init__(self, doubt: str, options: Sequence[str]) -> None:
+        super().__init__(f"{doubt}; add {' or '.join(options[:5])}")
 
 
 @dataclass(eq=False)
@@ -20,12 +29,17 @@ class Column:
     sample: Cells
     as_text: bool  # every cell is a string, whatever it holds
 
+    def __post_init__(self) -> None:
+        self.key, self.words, self.part = (
+            names.key_of(self.name),
+            names.words_of(self.name),
+            names.part_named(self.name),
+        )
+        if self.part in ("scores", "prediction") and all(isinstance(cell, str | None) for cell in self.sample):
+            self.as_text, self.sample = True, list(map(cells.text, self.sample))  # JSON's numbers in quotes
+
     def __str__(self) -> str:
         return reprlib.repr(self.name) if self.name else f"column {self.number + 1}"
-
-    @cached_property
-    def key(self) -> str:
-        return key_of(self.name)
 
     @cached_property
     def mark(self) -> str | None:
@@ -42,9 +56,12 @@ class Column:
         return [value for value in self.first if value is not None and value == value]
 
     @cached_property
+    def labels(self) -> Cells:
+        return cells.each_distinct(cells.label, list(map(cells.text, self.sample)))
+
+    @cached_property
     def classes(self) -> list[str]:
-        """Its different values, spelt as labels."""
-        return list(filter(None, dict.fromkeys(map(cells.label, dict.fromkeys(map(cells.text, self.sample))))))
+        return list(filter(None, dict.fromkeys(self.labels)))
 
     @cached_property
     def kind(self) -> str:
@@ -55,19 +72,48 @@ class Column:
 
     @cached_property
     def holds_shares(self) -> bool:
-        return self.kind == "number" and sum(map(is_share, self.values)) > len(self.values) / 2
+        numbers = [*_numbers_in(value) for value in self.values[:100]] if self.kind in ("number", "packed") else []
+        return sum(map(is_share, numbers)) > 0.9 * len(numbers)
 
     @cached_property
     def holds_fractions(self) -> bool:
         return self.kind == "number" and any(isinstance(value, float) and value % 1 for value in self.values)
 
+    @property
+    def is_unique(self) -> bool:
+        return len(set(map(str, self.first))) == len(self.first)
 
-def key_of(name: str) -> str:
-    return re.sub(r"[\s-]+", "_", name.strip().lower())
+    @property
+    def is_output(self) -> bool:
+        """Whether it is named as a classifier's score or prediction."""
+        telling = self.words & (names.PROBABILITY | names.PREDICTION) - _EVERYDAY_WORDS or {"y", "hat"} <= self.words
+        shares = self.holds_shares and (self.holds_fractions or self.kind == "packed")
+        return bool(telling) or (self.part == "scores" and shares)
+
+    @property
+    def could_be_label(self) -> bool:
+        return not self.holds_fractions and len(self.classes) <= max(len(self.sample) / 2, 10)
+
+    def mirrors(self, other: Column) -> bool:
+        """Whether the two are one thing, spelt in two ways."""
+        return len(set(zip(self.labels, other.labels, strict=True))) == len({*self.labels}) == len({*other.labels})
+
+
+def option(part: str, *columns: Column) -> str:
+    """The option that gives them this part, as a shell takes it."""
+    spelt = [column.name if column.name and "," not in column.name else str(column.number + 1) for column in columns]
+    return f"--{part}-field {shlex.quote(','.join(spelt))}"
 
 
 def is_share(value: Any) -> bool:
-    return isinstance(value, int | float) and 0 <= value <= 1.001
+    return isinstance(value, int | float) and -cells.ROUNDING <= value <= 1 + cells.ROUNDING
+
+
+def _numbers_in(value: Any) -> list[Any]:
+    found = cells.unpacked(value)
+    if isinstance(found, dict):
+        return list(found.values())
+    return found if isinstance(found, list) else [] if isinstance(found, str) else [found]
 
 
 def _kind(value: Any) -> str:

@@ -47,7 +47,7 @@ def _chunks(path: Path, reading: Reading) -> Iterator[Chunk]:
         reading.say(f"{name} is empty.")
         return
     blocks = itertools.chain([head], blocks)
-    sample, first = json_lines.sample_objects(head.lines), next(filter(bytes.strip, head.lines)).strip()
+    sample, first = json_lines.sample_objects(head.lines, reading), next(filter(bytes.strip, head.lines)).strip()
     if _DOCUMENT_START.match(first) and len(sample) <= 1:
         raise PriorflowError(
             f"{name} is a JSON document, and JSON Lines has an object on each line; "
@@ -57,11 +57,12 @@ def _chunks(path: Path, reading: Reading) -> Iterator[Chunk]:
         yield from _labelled(*table_messages(delimited_table(blocks, name, reading), reading), reading)
     elif is_parquet or not json_lines.holds_messages(sample, reading):
         yield from _labelled(*table_messages(json_lines.flat_table(sample, blocks, name, reading), reading), reading)
-    elif reading.fields.paths == Fields().paths and not reading.fields.classes and reading.labels in (None, "teach"):
-        yield from json_lines.raw_chunks(blocks)
     else:
-        json_lines.note_missing_fields(sample, name, reading)
-        yield from _labelled(json_lines.parsed(blocks, reading), reading.labels or "teach", reading)
+        reading.say(f"{name}: {json_lines.describe(sample, reading)}.")
+        if reading.fields.paths == Fields().paths and not reading.fields.classes and reading.labels in (None, "teach"):
+            yield from json_lines.raw_chunks(blocks)
+        else:
+            yield from _labelled(json_lines.parsed(blocks, reading), reading.labels or "teach", reading)
 
 
 def _labelled(batches: Iterable[Iterable[tuple[int, WireMessage]]], use: str, reading: Reading) -> Iterator[Chunk]:
@@ -73,12 +74,16 @@ def _labelled(batches: Iterable[Iterable[tuple[int, WireMessage]]], use: str, re
             if message.scores is None and (size := len(encode(message))) > MAX_MESSAGE_BYTES:
                 reading.refuse(line, str(too_large(size)))
                 continue
+            by_id = message.scores is None and json_lines.is_label_by_id(message)
+            if by_id and use == "hide":
+                continue
             messages.append(message)
             truth.append(label := message.label)
             lines.append(line)
-            if use != "teach":
-                message.label = None
-            if use == "after" and label is not None:
+            if use == "teach" or by_id or label is None:
+                continue
+            message.label = None
+            if use == "after":
                 messages.append(message.with_label(str(label)))
                 truth.append(label)
                 lines.append(line)

@@ -1,9 +1,12 @@
 """JSON Lines: messages in the wire format or with the user's names, or the flat rows of a table."""
 
+import collections
 import contextlib
+import functools
 import itertools
 import json
-from collections.abc import Iterable, Iterator, Sequence
+import reprlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -13,19 +16,22 @@ from priorflow.pipeline.messages.json_codec import parse_messages, parse_object
 from priorflow.pipeline.messages.layouts import named_scores
 from priorflow.pipeline.messages.refusals import BadMessage, Refusals
 from priorflow.pipeline.messages.wire import WireMessage
+from priorflow.producers.files.cells import unpacked
+from priorflow.producers.files.names import part_named
 from priorflow.producers.files.opening import Lines
-from priorflow.producers.files.reading import SAMPLE_CELLS, USUAL_NAMES, Reading, Rows, Table, check_width
+from priorflow.producers.files.reading import SAMPLE_CELLS, Reading, Rows, Table, check_width, summary
 from priorflow.producers.source import Chunk
 
 _SAMPLE_LINES = 100
+_INPUTS = ("scores", "features", "text")
 
 
-def sample_objects(lines: Sequence[bytes]) -> list[dict[str, Any]]:
-    objects = map(_object, itertools.islice(filter(None, lines), _SAMPLE_LINES))
-    return [found for found in objects if found is not None]
+def sample_objects(lines: Sequence[bytes], reading: Reading) -> list[dict[str, Any]]:
+    objects = map(json_object, itertools.islice(filter(None, lines), _SAMPLE_LINES))
+    return [flattened(found, _whole(reading)) for found in objects if found is not None]
 
 
-def _object(line: bytes) -> dict[str, Any] | None:
+def json_object(line: bytes) -> dict[str, Any] | None:
     with contextlib.suppress(msgspec.DecodeError, ValueError, RecursionError):
         if b"NaN" in line or b"Infinity" in line:  # as Python and DuckDB write them, though JSON has neither
             line = msgspec.json.encode(json.loads(line))
@@ -33,30 +39,56 @@ def _object(line: bytes) -> dict[str, Any] | None:
     return None
 
 
+def flattened(found: dict[str, Any], is_whole: Callable[[str], bool]) -> dict[str, Any]:
+    """Name nested fields with dots."""
+    flat, waiting = {}, list(reversed(found.items()))
+    while waiting:
+        path, value = waiting.pop()
+        if type(value) is dict and not is_whole(path):
+            waiting += [(f"{path}.{key}", inner) for key, inner in reversed(value.items())]
+        else:
+            flat[path] = value
+    return flat
+
+
+def _whole(reading: Reading) -> Callable[[str], bool]:
+    """Maps of scores or features stay in one piece, unless an option reaches into them."""
+    given = {*path.split(",") for path in reading.fields.paths.values()}
+    parents = {path.rpartition(".")[0] for path in given}
+    return lambda path: path not in parents and (path in given or "raw" in path or part_named(path) in _INPUTS)
+
+
 def holds_messages(sample: list[dict[str, Any]], reading: Reading) -> bool:
-    """Tell messages, where one field has the input, from a table, where it is spread over several."""
-    paths = [path for part, path in reading.fields.paths.items() if part in ("scores", "features", "text")]
-    if any("," in path for path in paths):
+    """Messages are read as a worker reads them. What a worker would not understand is a table."""
+    fields, paths, first = reading.fields, reading.fields.paths, dict(collections.ChainMap(*sample))
+    inputs = {part: first[paths[part]] for part in _INPUTS if paths.get(part) in first}
+    others = {part_named(key) for key in first if key not in paths.values()}
+    scores, features = inputs.get("scores"), inputs.get("features")
+    if reading.only_labels or (others and not inputs) or unpacked(scores) != scores:
         return False
-    keys = {*found for found in sample}
-    if any(path not in keys and _has(found, path) for path in paths for found in sample):  # a table has no nesting
-        return True
-    unnamed_label = reading.needs_labels and reading.fields.label_field is None and "label" not in keys
-    if unnamed_label and any(key.lower() in USUAL_NAMES["label"] for key in keys):
+    if not isinstance(features, list | dict | None) or unpacked(features) != features:
         return False
-    return not keys or any(path in keys or path.split(".")[0] in keys for path in paths)
+    chosen = "scores" in inputs or fields.scores_field is not None or fields.text_field or fields.features_field
+    if others & {"scores", "prediction"} and not (chosen or reading.model_check):
+        return False
+    unnamed = isinstance(scores, int | float | list) and not fields.classes
+    other_label = fields.label_field is None and ("label" in others or (others and "label" not in first))
+    return not (reading.needs_labels and (unnamed or other_label))
 
 
-def note_missing_fields(sample: list[dict[str, Any]], name: str, reading: Reading) -> None:
+def describe(sample: list[dict[str, Any]], reading: Reading) -> str:
     """A mistyped name would otherwise pass for a field that these messages happen to lack."""
-    for part, path in reading.fields.paths.items():
-        if sample and getattr(reading.fields, f"{part}_field") and not any(_has(found, path) for found in sample):
-            reading.say(f"{name}: --{part}-field names {path!r}, which none of its first lines has.")
-
-
-def _has(found: Any, path: str) -> bool:
-    step, _, rest = path.partition(".")
-    return isinstance(found, dict) and (path in found or (bool(rest) and _has(found.get(step), rest)))
+    keys, paths = dict.fromkeys(key for found in sample for key in found), reading.fields.paths
+    parts = {part: [repr(path)] for part, path in paths.items() if path in keys}
+    unused = [key for key in keys if key not in paths.values()]
+    parts["left out"] = list(map(reprlib.repr, unused))
+    said = [f"messages with {summary(parts, {}) or 'no fields'}"]
+    for part, path in paths.items():
+        if path not in keys and getattr(reading.fields, f"{part}_field"):
+            said.append(f"--{part}-field names {path!r}, which none of its first lines has")
+        elif path not in keys and part not in _INPUTS:
+            said += [f"--{part}-field {key} would use that field" for key in unused if part_named(key) == part][:1]
+    return "; ".join(said)
 
 
 def raw_chunks(blocks: Iterable[Lines]) -> Iterator[Chunk]:
@@ -69,15 +101,23 @@ def raw_chunks(blocks: Iterable[Lines]) -> Iterator[Chunk]:
             yield Chunk(lines, lines=numbers)
 
 
+def is_label_by_id(message: WireMessage) -> bool:
+    no_input = message.scores is None and message.features is None and message.text is None
+    return no_input and message.id is not None and message.label is not None
+
+
 def parsed(blocks: Iterable[Lines], reading: Reading) -> Iterator[Iterable[tuple[int, WireMessage]]]:
     """Yield messages with their lines. Without --classes, unnamed scores stay so, for the model to name."""
     classes = reading.fields.classes
     for chunk in raw_chunks(blocks):
         refused: Refusals = {}
         parsed = parse_messages(chunk.encoded, reading.fields, refused)
+        by_id = {row: str(message.label) for row, message in enumerate(parsed) if is_label_by_id(message)}
         events, _ = events_of(parsed, refused, reading.fields)
+        labels = dict(zip(events.rows.tolist(), events.labels.tolist(), strict=True)) | by_id  # the engine judges those
         lines, messages = chunk.lines or (), []
-        for row, label in zip(events.rows.tolist(), events.labels.tolist(), strict=True):
+        for row, label in sorted(labels.items()):
+            refused.pop(row, None)
             message = WireMessage.with_label(parsed[row], label)
             try:
                 if classes and message.scores is not None:
@@ -93,14 +133,15 @@ def parsed(blocks: Iterable[Lines], reading: Reading) -> Iterator[Iterable[tuple
 def flat_table(sample: list[dict[str, Any]], blocks: Iterable[Lines], name: str, reading: Reading) -> Table:
     names = dict.fromkeys(key for found in sample for key in found)
     check_width(len(names), name)
+    is_whole = functools.lru_cache(_whole(reading))
 
     def rows(lines: Iterable[tuple[int, bytes]]) -> Rows:
         numbers, cells = [], []
         for number, line in lines:
-            if (row := _object(line)) is None:
+            if (row := json_object(line)) is None:
                 reading.refuse(number, "it is not a JSON object")
                 continue
-            if not row.keys() <= names.keys():
+            if not row.keys() <= names.keys() and not (row := flattened(row, is_whole)).keys() <= names.keys():
                 reading.say(f"{name}: fields that its first {_SAMPLE_LINES} lines lack are left out.")
             numbers.append(number)
             cells.append(list(map(row.get, names)))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from priorflow.producers.files.cells import MISSING, is_number
-from priorflow.producers.files.reading import USUAL_NAMES
+from priorflow.producers.files.names import LABEL, USUAL
 from priorflow.producers.files.times import is_date
 
 Row = list[str]
@@ -17,6 +17,7 @@ _DIALECTS: tuple[dict[str, Any], ...] = (
     {"delimiter": "\t", "quoting": csv.QUOTE_NONE},
     {"delimiter": ",", "escapechar": "\\"},
 )
+_HEADINGS = {"score", "probability", "y_true", "true_label"}.union(LABEL - {"y", "true"}, *USUAL.values())
 _SPACES = {"delimiter": " "}
 
 
@@ -44,7 +45,7 @@ def split_rows(
 
 def find_layout(lines: Sequence[str], given_names: set[str]) -> Layout:
     """The names that options give, in lower case, show a row to be the header, as the usual names do."""
-    known_names = {name for name in given_names.union(*USUAL_NAMES.values()) if not name.isdigit() and name != "y"}
+    known_names = {name for name in given_names.union(_HEADINGS) if not name.isdigit()}
     dialect = max(_DIALECTS, key=lambda dialect: _agreement(lines, dialect))
     if _agreement(lines, dialect) <= 0.25:
         spaced = _agreement(lines, _SPACES) > 0.6 and " " in lines[0].strip()  # or else it is one column of words

@@ -12,15 +12,6 @@ from priorflow.producers.choices import Spelling
 
 MAX_COLUMNS = 20_000
 SAMPLE_CELLS = 200_000
-USUAL_NAMES = {
-    "label": ("label", "true_label", "labels", "target", "y_true", "truth", "ground_truth", "actual", "class", "y"),
-    "id": ("id", "event_id", "row_id", "uuid", "index", "unnamed:_0", "__index_level_0__"),
-    "stream": ("stream",),
-    "time": ("timestamp", "datetime", "date_time", "event_time", "date", "time", "ts", "created_at"),
-    "scores": ("scores", "probabilities", "probability", "proba", "prob", "y_score", "y_prob", "y_proba", "score"),
-    "features": ("features",),
-    "text": ("text", "body", "content", "message", "review", "comment", "tweet", "sentence", "document"),
-}
 
 
 def check_width(columns: int, name: str) -> None:
@@ -30,6 +21,16 @@ def check_width(columns: int, name: str) -> None:
 
 def stop_at(line: int, cause: str) -> None:
     raise PriorflowError(f"line {line}: {cause}")
+
+
+def summary(parts: dict[str, list[str]], notes: dict[str, str]) -> str:
+    """Say which columns or fields have each part."""
+    shown = {
+        part: ", ".join(names[:3]) + f" and {len(names) - 3:,} more" * (len(names) > 3) for part, names in parts.items()
+    }
+    return "; ".join(
+        f"{part} {names}" + (f" ({notes[part]})" if part in notes else "") for part, names in shown.items() if names
+    )
 
 
 def peek[Item](items: Iterator[Item], share: Callable[[Item], float]) -> tuple[list[Item], Iterator[Item]]:
@@ -48,6 +49,7 @@ class Reading:
     # One of choices.LABEL_USES. Unset, messages keep their meaning (`teach`) and a table's rows are all predicted.
     labels: str | None = None
     needs_labels: bool = False
+    only_labels: bool = False  # it has ids, labels and perhaps times, and any other column is left out
     learns: bool = False  # there is no model, so a table's labels are all there is to learn from
     model_classes: tuple[str, ...] = ()
     model_features: Sequence[str] = ()  # the names that its classifier was trained on

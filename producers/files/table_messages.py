@@ -9,15 +9,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from priorflow.pipeline.errors import PriorflowError
-from priorflow.pipeline.limits import MAX_MESSAGE_BYTES, MAX_NAME_LENGTH
+from priorflow.pipeline.limits import MAX_CLASSES, MAX_MESSAGE_BYTES, MAX_NAME_LENGTH
 from priorflow.pipeline.messages.layouts import named_scores
 from priorflow.pipeline.messages.refusals import BadMessage
 from priorflow.pipeline.messages.wire import WireMessage
 from priorflow.producers.files import cells, times
 from priorflow.producers.files.cells import Ambiguous, Cells
-from priorflow.producers.files.column import Column
-from priorflow.producers.files.reading import SAMPLE_CELLS, Reading, Rows, Table, peek
+from priorflow.producers.files.column import Column, is_share
+from priorflow.producers.files.reading import SAMPLE_CELLS, Reading, Rows, Table, peek, summary
 from priorflow.producers.files.roles import Roles
+from priorflow.producers.files.score_naming import name_scores
 
 _LABEL_NOTICES = {
     "hide": "Labels are hidden, so each row is predicted without them; --labels after or teach would use them.",
@@ -37,11 +38,38 @@ def table_messages(table: Table, reading: Reading) -> tuple[Iterable[Iterable[tu
     try:
         converter = _Converter(roles := Roles(columns, reading), table, reading)
     except PriorflowError as error:
-        raise PriorflowError(f"{table.file}: {error}") from None
+        there = ", ".join(map(str, columns[:40])) if any(table.names) else f"numbered 1 to {len(columns)}"
+        raise PriorflowError(f"{table.file}: {error}. Its columns are {there}") from None
     reading.say(f"{table.file}: {converter.summary()}.")
+    if roles["label"]:
+        _warn_of_letter_case(roles["label"][0].classes, reading)
+    if not roles.inputs:
+        return (_labels_by_id(converter.messages(batch), reading) for batch in batches), "teach"
     if roles["label"] and not reading.labels:
         reading.say(_LABEL_NOTICES[use])
-    return map(converter.messages, batches), use
+    most = SAMPLE_CELLS // max(len(converter.classes), 1) + 1  # one confidence becomes a score for every class
+    parts = (
+        Rows(lines[start : start + most], rows[start : start + most])
+        for lines, rows in batches
+        for start in range(0, len(lines), most)
+    )
+    return map(converter.messages, parts), use
+
+
+def _warn_of_letter_case(classes: list[str], reading: Reading) -> None:
+    spellings: dict[str, str] = {}
+    for name in classes[:MAX_CLASSES]:
+        if (other := spellings.setdefault(name.casefold(), name)) != name:
+            reading.say(f"Warning: the labels {other!r} and {name!r} differ only in case, and count as two classes.")
+
+
+def _labels_by_id(messages: Iterable[tuple[int, WireMessage]], reading: Reading) -> Iterator[tuple[int, WireMessage]]:
+    """A row with no label has yet to be filled in."""
+    for line, message in messages:
+        if message.label is not None and message.id is None:
+            reading.refuse(line, "the label has no id")
+        elif message.label is not None:
+            yield line, message
 
 
 def _share_of_sample(batch: Rows) -> float:
@@ -52,32 +80,29 @@ def _share_of_sample(batch: Rows) -> float:
 class _Converter:
     def __init__(self, roles: Roles, table: Table, reading: Reading) -> None:
         self._roles, self._table, self._reading = roles, table, reading
-        _check_roles(roles, reading)
-        self._classes = roles.score_classes()
+        self.classes, self._prediction = name_scores(roles, reading)
         self._feature_names = _feature_names(roles["features"]) if roles.headed else ()
         marks = {column.mark for column in roles["scores"] + roles["features"]} - {None}
         self._usual_mark = marks.pop() if len(marks) == 1 else None  # for a column whose own cells leave it open
         self._row_numbers = itertools.count(1)
+        self._notes: dict[str, str] = {}
         if time := roles["time"]:
-            self._in_days = times.are_spreadsheet_days(time[0].name, time[0].values)
-            self._date_order = reading.spelling.date_order or times.date_order(time[0].sample)
+            order = reading.spelling.date_order or times.date_order(time[0].sample)
+            self._read_time, note = times.reader(time[0].name, time[0].values, order)
+            self._notes |= {"time": note} if note else {}
             self._check_times(time)
 
     def summary(self) -> str:
-        parts = []
-        for part, chosen in [*self._roles.items(), ("left out", self._roles.free())]:
-            if chosen:
-                more = f" and {len(chosen) - 3:,} more" if chosen[3:] else ""
-                parts.append(f"{part} {', '.join(map(str, chosen[:3]))}{more}{self._note(part, chosen)}")
-        return "; ".join(parts if self._roles["label"] else [*parts, "no label (--label-field names one)"])
-
-    def _note(self, part: str, chosen: list[Column]) -> str:
-        classes = self._classes or (self._reading.model_classes if self._reading.model_names_scores else ())
-        if part == "scores" and [column.kind for column in chosen] == ["number"] and len(classes) == 2:
-            return f" (the probability of {reprlib.repr(classes[1])})"
-        if part == "label" and self._roles.label_guessed:
-            return " (the last column, since --label-field names none)"
-        return " (as a spreadsheet's day numbers)" if part == "time" and self._in_days else ""
+        roles, notes = self._roles, self._notes
+        if self._prediction:
+            notes["scores"] = f"the confidence in {self._prediction}; the other classes share the rest evenly"
+        elif [column.kind for column in roles["scores"]] == ["number"] and len(self.classes) in (0, 2):
+            notes["scores"] = f"the probability of {reprlib.repr(self.classes[1] if self.classes else '1')}"
+        if roles["label"] and roles["label"][0].part != "label" and not self._reading.fields.label_field:
+            notes["label"] = "the only column that can be"
+        unused = [column for column in roles.free() if column is not self._prediction]
+        parts = {part: list(map(str, columns)) for part, columns in (roles | {"left out": unused}).items()}
+        return summary(parts, notes) + "; no label (--label-field names one)" * (not roles["label"])
 
     def messages(self, batch: Rows) -> Iterator[tuple[int, WireMessage]]:
         columns = list(zip(*batch.cells, strict=True))
@@ -91,7 +116,7 @@ class _Converter:
                 [cells.text(cell).strip() or None for cell in given["stream"][0]] if given["stream"] else absent,
                 self._times(*given["time"]) if given["time"] else absent,
                 self._labels(*given["label"]) if given["label"] else absent,
-                self._scores(scores) if scores else absent,
+                self._scores(scores, columns) if scores else absent,
                 self._features(features) if features else absent,
                 _joined("\n", given["text"]) if given["text"] else absent,
             )
@@ -107,10 +132,14 @@ class _Converter:
         return (pair for row, pair in enumerate(numbered) if row not in odd) if odd else numbered
 
     def _values(self, role: list[Column], columns: Sequence[Cells]) -> list[Cells]:
-        if not self._table.as_text:
-            return [columns[column.number] for column in role]
-        mark = self._reading.spelling.decimal
-        return [cells.values(columns[column.number], mark or column.mark or self._usual_mark) for column in role]
+        def read(column: Column, given: Cells) -> Cells:
+            mark = self._reading.spelling.decimal or column.mark or self._usual_mark
+            return cells.values(self._texts(given), mark) if column.as_text else given
+
+        return [read(column, columns[column.number]) for column in role]
+
+    def _texts(self, column: Cells) -> Cells:
+        return column if self._table.as_text else list(map(cells.text, column))
 
     def _ids(self, column: Cells) -> Iterable[Any]:
         return map(cells.identifier, column) if self._table.as_text else column
@@ -126,45 +155,40 @@ class _Converter:
                 )
 
     def _times(self, *parts: Cells) -> Cells:
-        texts = _joined(" ", parts) if parts[1:] or not self._table.as_text else parts[0]
-        if self._in_days:
-            return list(map(times.from_spreadsheet_day, cells.values(texts, None)))
-        return list(map(times.seconds, texts, itertools.repeat(self._date_order)))
+        return list(map(self._read_time, _joined(" ", parts) if parts[1:] else self._texts(parts[0])))
 
     def _labels(self, column: Cells) -> Cells:
-        texts = column if self._table.as_text else list(map(cells.text, column))
+        texts = self._texts(column)
         for word in sorted(cells.MISSING.intersection(texts) - {""}):
             self._reading.say(f"The label {word!r} is taken for no label; rename it if it is a class.")
         return cells.each_distinct(cells.label, texts)
 
-    def _scores(self, columns: list[Cells]) -> Iterable[Any]:
-        return _maps(self._classes, columns) if columns[1:] else map(self._named, map(cells.unpacked, columns[0]))
+    def _scores(self, scores: list[Cells], columns: Sequence[Cells]) -> Iterable[Any]:
+        if scores[1:]:
+            return _maps(self.classes, scores)
+        predicted = self._labels(columns[self._prediction.number]) if self._prediction else itertools.repeat(None)
+        return map(self._named, scores[0], predicted)
 
-    def _named(self, scores: Any) -> Any:
+    def _named(self, scores: Any, predicted: str | None) -> Any:
+        """What does not fit is passed on, and refused later."""
+        if type(scores) is not float:
+            scores = cells.unpacked(scores)
+        elif not 0 <= scores <= 1 and is_share(scores):
+            scores = float(round(scores))
+        if self._prediction:
+            if predicted is None or not is_share(scores):
+                return None
+            top = max(scores, 1.000001 / len(self.classes))  # the prediction stays the likeliest
+            return dict.fromkeys(self.classes, (1 - top) / (len(self.classes) - 1)) | {predicted: top}
         try:
-            return named_scores(scores, self._classes) if self._classes and not isinstance(scores, dict) else scores
-        except BadMessage, TypeError:  # it is refused later
+            return named_scores(scores, self.classes) if self.classes and not isinstance(scores, dict) else scores
+        except BadMessage, TypeError:
             return scores
 
     def _features(self, columns: list[Cells]) -> Iterable[Any]:
         if [column.kind for column in self._roles["features"]] == ["packed"]:
             return map(cells.unpacked, columns[0])
         return _maps(self._feature_names, list(map(_finite, columns)))
-
-
-def _check_roles(roles: Roles, reading: Reading) -> None:
-    if reading.needs_labels and not roles["label"]:
-        raise PriorflowError("no column is left for the label; name it with --label-field")
-    if not roles.inputs:
-        raise PriorflowError(
-            "no column is left for scores, features or text; name one with --scores-field, --features-field or "
-            "--text-field, with dots for a nested field of JSON"
-        )
-    meant = reading.fields.features_field or reading.fields.text_field or reading.fields.scores_field == ""
-    if reading.model_classes and not (reading.model_check or roles["scores"] or meant):
-        raise PriorflowError("the model only calibrates scores, and none were found; name them with --scores-field")
-    if roles["label"] and roles["label"][0].kind == "packed":
-        raise PriorflowError(f"the label, {roles['label'][0]}, holds lists; give each row one class")
 
 
 def _feature_names(columns: list[Column]) -> list[str]:

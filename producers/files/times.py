@@ -5,16 +5,16 @@ The order of day and month is settled here for a whole column: dateutil and Duck
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 lazy from dateutil import parser
 
 from priorflow.pipeline.messages.refusals import BadMessage
-from priorflow.pipeline.messages.spelling import unix_seconds
+from priorflow.pipeline.messages.spelling import MILLISECONDS_FROM, unix_seconds
 from priorflow.producers.choices import DAY
-from priorflow.producers.files.cells import MISSING, Ambiguous
+from priorflow.producers.files.cells import MISSING, Ambiguous, readings
 
 _NUMERIC_DATE = re.compile(r"(\d{4}|\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d?)(?![\d.])[T,\s]*(.{0,40})")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -22,6 +22,7 @@ _DAY = r"\d{1,4}(?:st|nd|rd|th)?"
 _WORDED_DATE = re.compile(
     rf"(?:[a-z]{{3,9}},? )?(?:{_DAY}[ ./-]+{_MONTH}|{_MONTH}[ /-]+{_DAY})[ ,/-]+\d.{{0,40}}", re.IGNORECASE
 )
+_COMPACT_DATE = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d")
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s?[ap]m)?", re.IGNORECASE)
 _SPREADSHEET_DAYS = 20_000, 80_000  # 1954 to 2119
 _SPREADSHEET_DAY_OF_1970 = 25_569
@@ -40,15 +41,30 @@ def is_clock(cell: str) -> bool:
     return bool(_CLOCK.fullmatch(cell.strip()))
 
 
-def are_spreadsheet_days(name: str, numbers: Sequence[Any]) -> bool:
+def reader(name: str, sample: Sequence[Any], order: str | None) -> tuple[Callable[[str], Any], str | None]:
+    """Return the way to read a column that starts with these values, and a note for the user if that is a choice."""
+    numbers = [value for value in sample if isinstance(value, int | float)]
+    if not numbers or len(numbers) < len(sample):
+        return lambda cell: _seconds(cell, order), None
     low, high = _SPREADSHEET_DAYS
-    if not numbers or not all(isinstance(number, int | float) and low < number < high for number in numbers):
-        return False
-    return "date" in name.lower() or "stamp" in name.lower() or any(number % 1 for number in numbers)
+    if all(low < n < high for n in numbers) and (re.search("date|stamp", name.lower()) or any(n % 1 for n in numbers)):
+        return _from_spreadsheet_day, "as a spreadsheet's day numbers"
+    if all(_COMPACT_DATE.fullmatch(f"{number:.15g}") or number > MILLISECONDS_FROM for number in numbers):
+        return lambda cell: _seconds(re.sub(r"[.,]0+$", "", cell), order), None
+    return _count, None
 
 
-def from_spreadsheet_day(cell: Any) -> Any:
-    return round((cell - _SPREADSHEET_DAY_OF_1970) * DAY, 3) if isinstance(cell, int | float) else cell
+def _count(cell: str) -> float | str | None:
+    """Of seconds or smaller units, which the engine tells apart."""
+    try:
+        return None if cell.strip() in MISSING else float(cell)
+    except ValueError:
+        return next((number for number in reversed(readings(cell)) if number is not None), cell)
+
+
+def _from_spreadsheet_day(cell: str) -> float | str | None:
+    day = _count(cell)
+    return round((day - _SPREADSHEET_DAY_OF_1970) * DAY, 3) if isinstance(day, float) else day
 
 
 def date_order(sample: Sequence[Any]) -> str | None:
@@ -64,7 +80,7 @@ def date_order(sample: Sequence[Any]) -> str | None:
     return best[0] if len(best) == 1 else None
 
 
-def seconds(cell: str, order: str | None) -> float | str | None:
+def _seconds(cell: str, order: str | None) -> float | str | None:
     """What cannot be read is passed on, for the engine to refuse with its line."""
     text = cell.strip()
     if text[4:5] == "-" or text.isdigit():
@@ -72,18 +88,13 @@ def seconds(cell: str, order: str | None) -> float | str | None:
             return unix_seconds(text)
         except BadMessage:
             pass
-    if text in MISSING:
-        return None
     if found := _NUMERIC_DATE.fullmatch(text):
         if order is None and len(found[1]) < 4:
             raise Ambiguous(cell, "--date-order dmy or --date-order mdy")
         midnight = _midnight(found[1], found[3], found[4], "ymd" if len(found[1]) == 4 else order)
         clock = _seconds_into_day(found[5])
         return text if midnight is None or clock is None else midnight + clock
-    try:
-        return (_parsed(text) or text) if _WORDED_DATE.fullmatch(text) else float(text.replace(",", "."))
-    except ValueError:
-        return text
+    return (_parsed(text) or text) if _WORDED_DATE.fullmatch(text) else _count(text)
 
 
 @functools.lru_cache(maxsize=4096)

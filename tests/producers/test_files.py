@@ -70,6 +70,8 @@ SPELLINGS = {
     "month names": dated(r'"Mar \1, 2026"'),
     "spreadsheet days": dated(lambda found: str(46_081 + int(found[1]))),
     "milliseconds": dated(lambda found: str((MARCH + int(found[1]) * 86_400) * 1000)),
+    "compact with a clock": dated(r"202603\g<1>000000"),
+    "compact as floats": dated(r"202603\1.0"),
     "date and clock": dated(r"2026-03-\1,00:00").replace("date,", "date,time,"),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
@@ -104,8 +106,8 @@ def test_zstd_and_other_encodings(tmp_path):
         ("a;b;label\n1;2;x\n1,234;3;y\n", {}, "line 3: '1,234'.*--decimal"),
         ("time,a,label\n2026-01-02 10:00 EST,1,x\n", {}, "the time .* cannot be read"),
         ("a,a,label\n1,2,x\n", {}, "two columns are named 'a'"),
-        ("a,b\n" + "".join(f"1,{n}.5\n" for n in range(50)), {}, "--label-field"),
-        (CLEAN, {"label_field": "kind"}, "'kind', which is no column; there are 'date'"),
+        ("a,b\n" + "".join(f"1.5,{n}.5\n" for n in range(50)), {}, "--label-field"),
+        (CLEAN, {"label_field": "kind"}, "'kind', which is no column. Its columns are 'date'"),
         (CLEAN, {"label_field": "label", "features_field": "amount,label"}, "cannot also be an input"),
     ],
 )
@@ -125,17 +127,17 @@ def test_options_settle_what_is_ambiguous(tmp_path):
 @pytest.mark.parametrize(
     ("content", "fields", "first"),
     [
-        ("1.5,2,a\n2.5,3,a\n", {}, {"label": "a", "features": [1.5, 2]}),
+        ("1.5,2,a\n2.5,3.5,a\n", {}, {"label": "a", "features": [1.5, 2]}),
         ("a,1.5,2\na,2.5,3\n", {"label_field": "1"}, {"label": "a", "features": [1.5, 2]}),
-        ("x,y,kind\n1,2,a\n", {}, {"label": "a", "features": {"x": 1, "y": 2}}),
+        ("x,y,kind\n1.5,2.5,a\n", {}, {"label": "a", "features": {"x": 1.5, "y": 2.5}}),
         ("a,class_name,target\n1,cat,0\n2,dog,1\n", {}, {"label": "0", "features": {"a": 1}}),
         ("time,tip,y\nLunch,1,a\n", {}, {"label": "a", "features": {"time": "Lunch", "tip": 1}}),
         ("UserId,n,y\n007,1,a\n8,1,b\n", {}, {"id": "007", "label": "a", "features": {"n": 1}}),
         ("part,label,0,1\nx,1,0.25,0.75\n", {}, {"label": "1", "scores": {"0": 0.25, "1": 0.75}}),
         ("n,P_OK,P_BAD,y\n9,0.25,0.75,ok\n9,0.5,0.5,bad\n", {}, {"label": "ok", "scores": {"ok": 0.25, "bad": 0.75}}),
         ("p_bad,y\n0.25,ok\n0.5,bad\n", {}, {"label": "ok", "scores": {"ok": 0.75, "bad": 0.25}}),
-        ("sand,clay,y\n0.25,0.75,a\n", {}, {"label": "a", "features": {"sand": 0.25, "clay": 0.75}}),
-        ("small,on\n0.004,1\n0.005,1\n", {}, {"label": "1", "features": {"small": 0.004}}),
+        ("sand,clay,y\n0.25,0.75,a\n", {"scores_field": ""}, {"label": "a", "features": {"sand": 0.25, "clay": 0.75}}),
+        ("small,n,on\n0.004,2.5,1\n0.005,2.5,1\n", {}, {"label": "1", "features": {"small": 0.004, "n": 2.5}}),
         ('scores,y\n"[0.25, 0.75]",a\n', {"classes": ("a", "b")}, {"label": "a", "scores": {"a": 0.25, "b": 0.75}}),
         (
             "shop,risk,y\nnorth,0.25,a\n",
@@ -162,10 +164,10 @@ def test_spaces_split_a_table_but_not_a_column_of_words(tmp_path):
     assert messages_of(file_source(tmp_path / "words"))[0].text == "hello there"
 
 
-def test_a_guessed_label_is_said_aloud(tmp_path):
+def test_a_label_with_no_such_name_is_said_aloud(tmp_path):
     notices = []
-    read(tmp_path, "a,kind\n1,x\n", notices=notices)
-    assert "label 'kind' (the last column" in notices[0]
+    read(tmp_path, "kind,a\nx,1.5\n", notices=notices)
+    assert "label 'kind' (the only column that can be)" in notices[0]
 
 
 def test_rows_keep_their_lines_and_a_bad_one_costs_only_itself(tmp_path):
@@ -244,5 +246,5 @@ def test_a_columns_name_may_hold_what_json_escapes(tmp_path):
 def test_an_id_is_the_same_among_any_others(tmp_path):
     ids = {"e1": "e1", "7": 7, "007": "007", "9f-2": "9f-2", "e2 ": "e2", "-3": "-3"}
     for cells in ([*ids], *([cell] for cell in ids)):
-        rows = read(tmp_path, "id,a,label\n" + "".join(f"{cell},0.5,x\n" for cell in cells))
+        rows = read(tmp_path, "id,a,label\n" + "".join(f"{cell},1.5,x\n" for cell in cells))
         assert [row.id for row in rows] == [ids[cell] for cell in cells]

@@ -50,7 +50,7 @@ def test_a_sorted_feature_or_the_only_one_is_no_running_number(folder):
 def test_columns_numbered_after_integer_classes_are_scores(folder):
     rows = [(0.75, 0.25, 0), (0.5, 0.5, 1)]
     assert read(folder, table("p1,p0,label", rows))[0].scores == {"1": 0.75, "0": 0.25}
-    assert read(folder, table("p7,p8,label", rows))[0].features == {"p7": 0.75, "p8": 0.25}
+    assert read(folder, table("p7,p8,label", rows), scores_field="")[0].features == {"p7": 0.75, "p8": 0.25}
 
 
 def test_a_calibration_is_not_silently_passed_over_where_no_scores_are_found():
@@ -74,19 +74,19 @@ def test_a_field_that_the_messages_lack_is_pointed_out():
     options = "risks.jsonl", "--scores-field", "out.p", "--classes", "ok,fraud"
     assert "--id-field names 'xt'" in invoke("predict", *options, "--id-field", "xt").stderr
     assert "-field names" not in invoke("predict", *options, "--id-field", "tx").stderr
-    assert "--label-field" in invoke("fit", *options, "--out", "model", fails=True).stderr
+    assert "label 'truth'" in invoke("fit", *options, "--out", "model").stderr
 
 
 def test_one_cause_is_not_repeated_for_every_line():
     events = '{"scores":{"x":1,"y":1}}\n' * 500 + "{oops\n"
     said = invoke("predict", "-", "--training-prior", "a=1,b=1", input=events, fails=True).stderr.splitlines()
-    assert len(said) == 13 and "490 more, up to line 500" in said[10] and "line 501" in said[11]
+    assert len(said) == 14 and "490 more, up to line 500" in said[11] and "line 501" in said[12]
 
 
 @pytest.mark.parametrize("command", ["predict", "replay file"])
 def test_a_file_with_no_readable_line_leaves_an_earlier_output_alone(command, folder):
     (folder / "out").write_text("good")
-    result = invoke(*command.split(), "risks.jsonl", "--scores-field", "out.q", "--out", "out", fails=True)
+    result = invoke(*command.split(), "risks.jsonl", "--text-field", "out.p", "--out", "out", fails=True)
     assert "no line of risks.jsonl" in result.stderr and (folder / "out").read_text() == "good"
 
 

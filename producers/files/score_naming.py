@@ -1,0 +1,103 @@
+"""The class that each of a table's scores is of. Names beat positions."""
+
+import shlex
+from collections.abc import Sequence
+
+from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.messages.spelling import class_names
+from priorflow.producers.files import cells
+from priorflow.producers.files.column import FEWEST_ROWS, Column, Unclear, option
+from priorflow.producers.files.reading import Reading
+from priorflow.producers.files.roles import Roles
+from priorflow.producers.files.score_columns import NO_SCORES, add_up, class_of, decide
+
+_NO_AND_YES = (("false", "true"), ("no", "yes"), ("n", "y"), ("neg", "pos"), ("negative", "positive"))
+
+
+def name_scores(roles: Roles, reading: Reading) -> tuple[tuple[str, ...], Column | None]:
+    """Return the scores' classes, or none to leave that to the model; and the prediction that a confidence is in."""
+    scores, classes = roles["scores"], roles.classes
+    if len(scores) == 2 and not scores[0].holds_fractions and scores[1].holds_fractions and not add_up(scores):
+        return _with_confidence(scores.pop(0), classes)
+    if len(scores) > 1:
+        return _of_columns(roles, reading), None
+    if not scores or not scores[0].values:
+        return reading.fields.classes, None
+    if scores[0].kind != "packed":
+        return _of_one_probability(roles, reading)
+    first = cells.unpacked(scores[0].values[0])
+    return _in_order(len(first), classes, reading) if isinstance(first, list) else reading.fields.classes, None
+
+
+def _of_columns(roles: Roles, reading: Reading) -> tuple[str, ...]:
+    scores, classes, given = roles["scores"], roles.classes, reading.fields.classes
+    named = [class_of(column, classes) for column in scores]
+    if given and len(given) != len(scores):
+        raise PriorflowError(f"--classes has {len(given)} names for {len(scores)} columns of scores")
+    if set(named) == set(classes):
+        return class_names(named)
+    if set(named) == set(map(str, range(len(scores)))):  # numbered by position
+        scores.sort(key=lambda column: int(class_of(column, classes)))
+    elif given and any(name in given and name != other for name, other in zip(named, given, strict=True)):
+        raise PriorflowError(f"the scores' columns are named {named}, against the order of --classes; match them")
+    elif roles.headed and not given and (not classes or not set(named).isdisjoint(classes)):
+        return class_names(named)
+    elif roles.headed and not given:
+        choices = [f"{_classes(sorted(classes))} (in the columns' order)", NO_SCORES]
+        raise Unclear(f"{', '.join(map(str, scores[:3]))} look like scores, but are not named as classes", choices)
+    return _in_order(len(scores), classes, reading) or tuple(map(str, range(len(scores))))
+
+
+def _of_one_probability(roles: Roles, reading: Reading) -> tuple[tuple[str, ...], Column | None]:
+    """It is that of one class, or else the confidence in whichever class another column predicts."""
+    (score,), classes, chosen = roles["scores"], roles.classes, bool(reading.fields.scores_field)
+    if len(classes) == 2 and (own := class_of(score, classes)) in classes:
+        return (classes[classes[0] == own], own), None
+    others = [column for column in roles.free("word", "number") if column.could_be_label]
+    predictions = [c for c in others if c.part == "prediction" or (c.part == "label" and {*c.classes} & {*classes})]
+    never_low = all(value >= 0.49 for value in score.values if isinstance(value, int | float))
+    confident = never_low or any(column.classes[2:] for column in predictions[:1] + roles["label"])
+    if confident and len(predictions) == 1:
+        return _with_confidence(predictions[0], classes)
+    order = decide([score], predictions[0]) if predictions else []
+    if len(order) == 2 and set(classes) <= set(order) and not reading.fields.classes:
+        return tuple(order), None
+    varied = predictions and predictions[0].classes[1:] and not order
+    if not chosen and len(score.values) >= FEWEST_ROWS and (confident or varied):
+        pairs = [option("scores", column, score) for column in (predictions or others + roles["label"])[:3]]
+        alone = f"{option('scores', score)} (if it is the probability of one class)"
+        raise Unclear(f"{score} may be the confidence in a predicted class", [*pairs, alone])
+    return _in_order(2, classes, reading), None
+
+
+def _with_confidence(prediction: Column, classes: Sequence[str]) -> tuple[tuple[str, ...], Column]:
+    if classes and set(prediction.classes).isdisjoint(classes):
+        raise PriorflowError(f"{prediction} predicts {prediction.classes[:5]}; spell them as in {list(classes[:5])}")
+    if len(names := class_names(sorted({*classes, *prediction.classes}))) < 2:
+        raise PriorflowError(f"{prediction} has only one class; name them all with --classes")
+    return names, prediction
+
+
+def _in_order(width: int, classes: Sequence[str], reading: Reading) -> tuple[str, ...]:
+    """Name scores that have only positions."""
+    if reading.fields.classes or reading.model_names_scores:
+        return tuple(classes)
+    if set(classes) <= set(map(str, range(width))):
+        return ()
+    if width == 2 and set(classes) <= {"false", "true"}:
+        return "false", "true"
+    if len(classes) == width and all(name.removeprefix("-").isdecimal() for name in classes):
+        return tuple(sorted(classes, key=float))
+    order = tuple(sorted(classes, key=str.lower))
+    if width == 2 and tuple(map(str.lower, order)) in _NO_AND_YES:
+        return order
+    if len(classes) != width:
+        raise PriorflowError(
+            f"there are scores for {width} classes, and the classes {list(order[:10])}; give --classes"
+        )
+    choices = [f"{_classes(names)} (if the last or only score is of {names[-1]!r})" for names in (order, order[::-1])]
+    raise Unclear("the scores do not name their classes", choices if width == 2 else [_classes(order)])
+
+
+def _classes(names: Sequence[str]) -> str:
+    return f"--classes {shlex.quote(','.join(names))}"
