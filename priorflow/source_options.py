@@ -149,6 +149,18 @@ def file_options(command: Command, fitting: bool = False) -> Command:
 examples_file_options = functools.partial(file_options, fitting=True)
 
 
+def label_source(path: Path, id_field: str | None) -> Source:
+    """A file of labels by id, spelt as the command's FILE is. A bad line stops the command."""
+    _refuse_overwriting(path)
+    given = click.get_current_context().params
+    fields = dataclasses.replace(_chosen(Fields, given).of_labels(id_field), time_field=None)
+
+    def refuse(line: int, cause: str) -> None:
+        raise PriorflowError(f"{path.name}, line {line}: {cause}")
+
+    return file_source(path, Reading(fields, _chosen(Spelling, given), only_labels=True, say=say, refuse=refuse))
+
+
 def say(notice: str) -> None:
     click.echo(printable(notice), err=True)
 
@@ -207,7 +219,7 @@ def _synthetic_classes(names: tuple[str, ...]) -> tuple[str, ...] | None:
 def _refuse_overwriting(path: Path) -> None:
     given = click.get_current_context().params
     inputs = [file for file in (path, given.get("pipeline"), given.get("model_path")) if file and file.is_file()]
-    for name in ("out", "report"):
+    for name in ("out", "report", "summaries"):
         output = given.get(name)
         if output and output.is_file() and any(map(output.samefile, inputs)):
             raise click.UsageError(f"--{name} {output} is also an input, which would be lost; choose another name")
