@@ -50,6 +50,18 @@ def stories(days, per_day=40, labels_per_day=20, stream="wire", seed=0):
     return messages
 
 
+def labelled_later(messages, delay, wrong_first=0.0, seed=0):
+    """Every message as an event, with its label by id so many messages later. Some labels correct a wrong one."""
+    rng, placed = np.random.default_rng(seed), []
+    for place, message in enumerate(messages):
+        placed.append((place, {name: value for name, value in message.items() if name != "label"}))
+        if "label" in message:
+            if rng.random() < wrong_first:
+                placed.append((place + delay / 2, {"id": message["id"], "label": CLASSES[rng.integers(3)]}))
+            placed.append((place + delay, {"id": message["id"], "label": message["label"]}))
+    return [message for _, message in sorted(placed, key=lambda pair: pair[0])]
+
+
 def fitted(messages, *options):
     return fit_model(decode_events(lines(messages))[0], *options)
 

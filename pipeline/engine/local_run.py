@@ -18,21 +18,21 @@ type Refused = tuple[Place, BadMessage]
 class LocalRun:
     def __init__(self, setup: Setup) -> None:
         self.engine = Engine(setup)
-        self._join = LabelJoin(setup.join_rules, self.engine.waiting) if setup.join_rules else None
+        self.join = LabelJoin(setup.join_rules, self.engine.waiting) if setup.join_rules else None
         self._summaries: dict[tuple[str, float | None], Summary] = {}
 
     def process(self, events: Events, place_of: Callable[[int], Place]) -> tuple[Predictions, list[Refused]]:
         """`place_of` says where a row came from, since a label may be refused long after its batch."""
-        joined = self._join.join(events, place_of) if self._join else Joined(events)
+        joined = self.join.join(events, place_of) if self.join else Joined(events)
         predictions = self.engine.process_and_train(joined.events)
-        if self._join:
-            self._join.release()
+        if self.join:
+            self.join.release()
         refused = [(place_of(row), refusal) for row, refusal in predictions.refused.items()]
         return predictions, refused + [(place, no_room_for_label()) for place in joined.no_room]
 
     def unmatched_labels(self) -> list[Refused]:
         """Once there are no more events."""
-        return [(label.ticket, unmatched_label()) for label in self._join.early] if self._join else []
+        return [(label.ticket, unmatched_label()) for label in self.join.early] if self.join else []
 
     def collect_summaries(self, keep: bool = True) -> None:
         """Call this now and then, or the streams hold on to their finished periods."""

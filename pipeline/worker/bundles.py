@@ -15,7 +15,7 @@ from priorflow.pipeline.messages.events import Events
 from priorflow.pipeline.messages.fields import Fields
 from priorflow.pipeline.messages.json_codec import decode_events
 from priorflow.pipeline.messages.msgpack_codec import pack_events, unpack_events
-from priorflow.pipeline.worker.stored import STATE_VERSION, unknown_state
+from priorflow.pipeline.worker.stored import READABLE_VERSIONS, STATE_VERSION, unknown_state
 
 _UNPACKED_BYTES = 800_000  # of a bundle's messages, unless it has only one
 
@@ -35,7 +35,7 @@ class Bundle(msgspec.Struct, gc=False):
     @staticmethod
     def unpack(record: bytes) -> Bundle:
         with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError):
-            if (bundle := msgspec.msgpack.decode(record, type=Bundle)).version == STATE_VERSION:
+            if (bundle := msgspec.msgpack.decode(record, type=Bundle)).version in READABLE_VERSIONS:
                 return bundle
         raise unknown_state("a record of the by-stream topic", record)
 

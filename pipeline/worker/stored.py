@@ -19,7 +19,8 @@ from priorflow.pipeline.engine.streams.stream import TRACKING
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.labels.saving import LazyParts
 
-STATE_VERSION = 1
+STATE_VERSION = 2
+READABLE_VERSIONS = (1, STATE_VERSION)  # the first only has fewer parts
 RECORD_BYTES = 250_000
 LANE_ITSELF = ""  # no stream has this name, so state that is no one stream's is saved under it
 
@@ -148,7 +149,7 @@ class StoredStreams:
 
 def unknown_state(what: str, value: bytes) -> PriorflowError:
     return PriorflowError(
-        f"{what} is of version {_version_of(value)}, and this priorflow reads version {STATE_VERSION}; nothing was "
+        f"{what} is of version {_version_of(value)}, and this priorflow reads up to {STATE_VERSION}; nothing was "
         "overwritten. Upgrade priorflow, or start afresh under a new --prefix"
     )
 
@@ -161,6 +162,6 @@ def _version_of(value: bytes) -> int | str:
 
 
 def _open_head(stream: str, value: bytes) -> _Head:
-    if _version_of(value) != STATE_VERSION:
+    if _version_of(value) not in READABLE_VERSIONS:
         raise unknown_state(f"the state of stream {stream!r}", value)
     return msgspec.msgpack.decode(value, type=_Head)

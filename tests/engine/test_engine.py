@@ -110,10 +110,10 @@ def test_a_message_fares_the_same_alone_as_beside_an_odd_one(model):
 def test_a_class_that_the_holdout_lacks_is_named_and_not_tracked():
     holdout = scored(600, labelled=1, prior=(0.5, 0.5, 0))
     engine = Engine(Setup(Settings(), fitted(holdout)))
-    answered(engine, lines(scored(2000, prior=(0.1, 0.1, 0.8))))
+    last = json.loads(answered(engine, lines(scored(2000, prior=(0.1, 0.1, 0.8)))).predictions[-1])
     (report,) = engine.reports()
     assert "no example of ['bus']" in report.notice
-    assert report.prior["bus"] <= 1.01 * report.training_prior["bus"]
+    assert last["prior"]["bus"] <= 1.01 * report.training_prior["bus"]
 
 
 def test_fuzzed_messages_that_are_refused_leave_no_trace(model):

@@ -13,7 +13,7 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from priorflow.pipeline.kafka import local_kafka
 from priorflow.pipeline.kafka.local_kafka import free_port
-from tests.made_up import calibration, lines, scored, stories
+from tests.made_up import calibration, labelled_later, lines, scored, stories
 from tests.support import Worker, needs, run, wait_until
 from tests.worker.kafka_tools import administer, consume, produce
 
@@ -133,33 +133,54 @@ def test_an_idle_worker_is_healthy_and_one_cut_off_from_kafka_is_not(tmp_path):
         worker.wait_until_handled(5)
 
 
-def test_through_faults_and_compaction_the_output_is_what_predict_gives(tmp_path):
+def cut(messages, count):
+    return [messages[len(messages) * n // count : len(messages) * (n + 1) // count] for n in range(count)]
+
+
+def last_words(records):
+    return {record.key(): json.loads(record.value()) for record in records}.values()
+
+
+def test_through_faults_and_compaction_the_output_is_what_predict_gives_and_each_label_counts_once(tmp_path):
     needs("java")
     needs("mvn")
     calibration().save(tmp_path / "model")
+    options = ["--model", tmp_path / "model", "--label-wait", "500d", "--summary-period", "1d"]
     faults = ["kill_in_training", "pause", "leave_and_join", "restart_broker", "kill"]
     if LONG:
         faults = random.Random(SEED).sample(faults * 3 + ["kill", "kill", "leave_and_join"] * 3, 24)
-    events, text = scored(1_060_000 if LONG else 60_000, 50, 0.05, SEED), text_messages(tmp_path)
     count = len(faults) + faults.count("pause") + 1
-    shares = [
-        events[len(events) * n // count : len(events) * (n + 1) // count]
-        + text[len(text) * n // count : len(text) * (n + 1) // count]
-        for n in range(count)
-    ]
+    events, text = scored(1_060_000 if LONG else 60_000, 50, 0.05, SEED), text_messages(tmp_path)
+    shares = [scores + words for scores, words in zip(cut(events, count), cut(text, count), strict=True)]
     (tmp_path / "all.jsonl").write_bytes(b"\n".join(lines(message for share in shares for message in share)))
-    run("predict", tmp_path / "all.jsonl", "--model", tmp_path / "model", "--out", tmp_path / "expected.jsonl")
-    expected = set((tmp_path / "expected.jsonl").read_bytes().splitlines())
+    run("predict", tmp_path / "all.jsonl", *options, "--out", tmp_path / "out", "--summaries", tmp_path / "summaries")
+    expected = set((tmp_path / "out").read_bytes().splitlines())
 
-    with contextlib.closing(Site(tmp_path, ["--model", tmp_path / "model"])) as site:
+    # Two topics have no order between them, so the streams with labels by id cannot be compared with `predict`.
+    cases = scored(100_000 if LONG else 7_000, 10, 1, SEED + 1, first=len(events))
+    cases = [case | {"stream": "joined-" + case["stream"]} for case in cases]
+    mixed_shares = cut(labelled_later(cases, delay=len(cases) // 5), count)
+
+    with contextlib.closing(Site(tmp_path, [*options, "--label-topic", f"{PREFIX}.labels"])) as site:
 
         def send():
-            produce(site.address, f"{PREFIX}.events", shares.pop(0))
+            mixed = mixed_shares.pop(0)
+            labels = [message for message in mixed if "label" in message]
+            produce(site.address, f"{PREFIX}.labels", labels + labels[::10])  # some overtake their events
+            produce(site.address, f"{PREFIX}.events", shares.pop(0) + [m for m in mixed if "label" not in m])
 
-        def outputs_when(enough):
-            return wait_until(
-                lambda: enough(got := [r.value() for r in consume(site.address, f"{PREFIX}.predictions")]) and got, 300
-            )
+        def outputs_when_all_sent_are_answered():
+            unsent = sum("label" not in message for share in shares + mixed_shares for message in share)
+
+            def outputs():
+                got = [record.value() for record in consume(site.address, f"{PREFIX}.predictions")]
+                return len(set(got)) >= len(expected) + len(cases) - unsent and got
+
+            return wait_until(outputs, 300)
+
+        def labels_counted():
+            reports = last_words(consume(site.address, f"{PREFIX}.priors"))
+            return sum(report["labels"] for report in reports if report["stream"].startswith("joined"))
 
         for _ in range(3):
             site.join()
@@ -167,14 +188,31 @@ def test_through_faults_and_compaction_the_output_is_what_predict_gives(tmp_path
             site.settle()
             getattr(site, fault)(send)
         site.settle()
-        outputs_when(lambda got: len(set(got)) >= len(expected) - sum("label" not in message for message in shares[0]))
+        outputs_when_all_sent_are_answered()
         assert [site.workers.pop().stop() for _ in range(3)] == [0, 0, 0]
         compact(site)
         site.join()
         send()
-        outputs = outputs_when(lambda got: len(set(got)) >= len(expected))
-        assert set(outputs) == expected  # so every repeat also equals its original
+        outputs = outputs_when_all_sent_are_answered()
+        wait_until(lambda: labels_counted() >= len(cases))
         assert site.workers[0].stop() == 0
-        reports = {record.key(): json.loads(record.value()) for record in consume(site.address, f"{PREFIX}.priors")}
-        assert sum(report["events"] for report in reports.values()) == len(expected)
-    print(f"{len(expected):,} predictions, {len(outputs) - len(expected):,} repeats, faults: {dict(Counter(faults))}")
+
+        joined = {output for output in outputs if b'"joined-' in output}
+        assert set(outputs) - joined == expected  # so every repeat also equals its original
+        assert len(joined) == labels_counted() == len(cases)
+        reports = last_words(consume(site.address, f"{PREFIX}.priors"))
+        assert sum(report["events"] for report in reports) == len(expected) + len(cases)
+        assert not consume(site.address, f"{PREFIX}.dead-letters")
+
+        truth, served = {case["id"]: case["label"] for case in cases}, map(json.loads, joined)
+        right = sum(report["adjusted_correct"] for report in reports if report["stream"].startswith("joined"))
+        assert right == sum(truth[row["id"]] == row["label"] for row in served)
+
+        summaries = last_words(consume(site.address, f"{PREFIX}.summaries"))
+        summaries = sorted(summaries, key=lambda summary: (summary["stream"], summary["start"]))
+        assert sum(summary["labels"] for summary in summaries if summary["stream"].startswith("joined")) == len(cases)
+        assert [summary for summary in summaries if not summary["stream"].startswith("joined")] == list(
+            map(json.loads, (tmp_path / "summaries").read_bytes().splitlines())
+        )
+    repeats = len(outputs) - len(set(outputs))
+    print(f"{len(set(outputs)):,} predictions, {repeats:,} repeats, {len(cases):,} labels by id, {Counter(faults)}")

@@ -22,7 +22,7 @@ class Owner:
 
     def __init__(self, heads, records, group):
         self.stored, self.heads, self.records, self.group = StoredStreams(group["epoch"] + 1, {}), heads, records, group
-        recovered = list(self.stored.recover(heads, records))
+        recovered = list(self.stored.recover(heads, dict(records)))
         self.messages = int(recovered[0].parts["tracking"]) if recovered else 0
         assert not recovered or recovered[0].parts == parts_at(self.messages)
         assert self.messages >= group["committed"]
