@@ -94,6 +94,10 @@ class Column:
     def could_be_label(self) -> bool:
         return not self.holds_fractions and len(self.classes) <= max(len(self.sample) / 2, 10)
 
+    @property
+    def is_prediction(self) -> bool:
+        return self.part == "prediction" and self.is_output and self.could_be_label
+
     def mirrors(self, other: Column) -> bool:
         """Whether the two are one thing, spelt in two ways."""
         return len(set(zip(self.labels, other.labels, strict=True))) == len({*self.labels}) == len({*other.labels})

@@ -44,7 +44,7 @@ def flattened(found: dict[str, Any], is_whole: Callable[[str], bool]) -> dict[st
     flat, waiting = {}, list(reversed(found.items()))
     while waiting:
         path, value = waiting.pop()
-        if type(value) is dict and not is_whole(path):
+        if type(value) is dict and not is_whole(path) and unpacked(value) is value:  # Spark's vectors are one value
             waiting += [(f"{path}.{key}", inner) for key, inner in reversed(value.items())]
         else:
             flat[path] = value
@@ -55,7 +55,7 @@ def _whole(reading: Reading) -> Callable[[str], bool]:
     """Maps of scores or features stay in one piece, unless an option reaches into them."""
     given = {*path.split(",") for path in reading.fields.paths.values()}
     parents = {path.rpartition(".")[0] for path in given}
-    return lambda path: path not in parents and (path in given or "raw" in path or part_named(path) in _INPUTS)
+    return lambda path: path not in parents and (path in given or part_named(path) in ("scores", "features"))
 
 
 def holds_messages(sample: list[dict[str, Any]], reading: Reading) -> bool:
@@ -131,9 +131,9 @@ def parsed(blocks: Iterable[Lines], reading: Reading) -> Iterator[Iterable[tuple
 
 
 def flat_table(sample: list[dict[str, Any]], blocks: Iterable[Lines], name: str, reading: Reading) -> Table:
-    names = dict.fromkeys(key for found in sample for key in found)
+    names = dict.fromkeys(key for found in sample for key in found) or {"": None}
     check_width(len(names), name)
-    is_whole = functools.lru_cache(_whole(reading))
+    is_whole, nested = functools.lru_cache(_whole(reading)), any("." in name for name in names)
 
     def rows(lines: Iterable[tuple[int, bytes]]) -> Rows:
         numbers, cells = [], []
@@ -141,12 +141,13 @@ def flat_table(sample: list[dict[str, Any]], blocks: Iterable[Lines], name: str,
             if (row := json_object(line)) is None:
                 reading.refuse(number, "it is not a JSON object")
                 continue
-            if not row.keys() <= names.keys() and not (row := flattened(row, is_whole)).keys() <= names.keys():
+            row = flattened(row, is_whole) if nested else row
+            if not row.keys() <= names.keys():
                 reading.say(f"{name}: fields that its first {_SAMPLE_LINES} lines lack are left out.")
             numbers.append(number)
             cells.append(list(map(row.get, names)))
         return Rows(numbers, cells)
 
     numbered = (zip(chunk.lines or (), chunk.encoded, strict=True) for chunk in raw_chunks(blocks))
-    most = SAMPLE_CELLS // max(len(names), 1)
+    most = SAMPLE_CELLS // len(names)
     return Table(name, list(names), (*map(rows, itertools.batched(lines, most, strict=False)) for lines in numbered))

@@ -10,7 +10,7 @@ import duckdb
 
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.limits import MAX_MESSAGE_BYTES
-from priorflow.producers.files.opening import PATIENCE_BYTES, is_pipe, name_of
+from priorflow.producers.files.opening import BLOCK_BYTES, PATIENCE_BYTES, is_pipe, name_of
 
 MEMORY_LIMIT = "512MB"
 CONFIGURATION: dict[str, Any] = {
@@ -37,8 +37,12 @@ def parquet_as_json(path: Path, content: Iterable[bytes]) -> Iterator[bytes]:
             columns = ", ".join(_plain(column, kind) for column, kind, *_ in described)
             as_json = f"encode(left(to_json(_row)::VARCHAR, {_TOO_LONG}))"
             lines = database.execute(f"SELECT {as_json} FROM (SELECT {columns} FROM {_FILE}) _row", pattern)
+            block = bytearray()
             while fetched := lines.fetchmany(PATIENCE_BYTES // MAX_MESSAGE_BYTES):
-                yield b"".join(line + b"\n" for (line,) in fetched)
+                block += b"".join(line + b"\n" for (line,) in fetched)
+                if len(block) >= BLOCK_BYTES:
+                    yield block.take_bytes()
+            yield block.take_bytes()
         except duckdb.OutOfMemoryException:
             raise PriorflowError(f"{name} needs over {MEMORY_LIMIT} to read; write smaller row groups") from None
         except (duckdb.Error, UnicodeDecodeError) as error:

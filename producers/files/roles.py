@@ -96,7 +96,7 @@ class Roles(dict[str, list[Column]]):
             raise PriorflowError(f"the label, {self['label'][0]}, holds lists; give each row one class")
         if not (self["scores"] or reading.model_check or given["features"] or given["text"] or given["scores"] == ""):
             rest = self.inputs + self.free("number", "packed", "word")
-            score_columns.refuse_outputs(rest, wanted=bool(reading.model_classes and self.inputs))
+            score_columns.refuse_outputs(rest, self["label"], wanted=bool(reading.model_classes and self.inputs))
         if reading.only_labels and not self["id"]:
             raise Unclear("labels need their events' ids", [option("id", column) for column in self.free()])
         if not self.inputs and (reading.needs_labels or not (self["id"] and self["label"])):
@@ -160,6 +160,10 @@ class Roles(dict[str, list[Column]]):
         reading, named = self._reading, self["label"]
         possible = [c for c in self.free("number", "word") if c.could_be_label and not c.is_output]
         possible = [column for column in possible if not score_columns.decide(self["scores"], column)]
+        if predicted := {
+            *map(str.lower, column.classes) for column in self.free("number", "word") if column.is_prediction
+        }:
+            possible = [column for column in possible if predicted.intersection(map(str.lower, column.classes))]
         known = set(self.classes or map(score_columns.class_of, self["scores"]))
         possible = [column for column in possible if set(column.classes) <= known] or possible
         needed = reading.needs_labels or reading.only_labels or reading.labels in ("after", "teach")

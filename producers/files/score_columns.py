@@ -5,6 +5,8 @@ import math
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from priorflow.producers.files import cells, names
 from priorflow.producers.files.column import FEWEST_ROWS, Column, Unclear, is_share, option
 
@@ -52,26 +54,30 @@ def find(free: Sequence[Column], classes: Sequence[str]) -> list[Column]:
     return single if telling or not any(c.holds_fractions for c in free if c not in single) else []
 
 
-def refuse_outputs(columns: Sequence[Column], wanted: bool) -> None:
+def refuse_outputs(columns: Sequence[Column], label: Sequence[Column], wanted: bool) -> None:
     """No scores were found. Stop if the model wants them, or before a classifier is trained on another's outputs."""
-    fractions = [column for column in columns if column.holds_shares and column.holds_fractions]
-    outputs = [column for column in columns if column.is_output]
-    if not outputs and (add_up(fractions) or (len(fractions) == 1 and not _other_numbers(columns, fractions))):
-        outputs = fractions
-    if not outputs and columns and all(column.part == "scores" for column in columns):
-        outputs = list(columns)
-    if not outputs and not wanted:
-        return
-    usable = [column for column in outputs or fractions if column in fractions or column.kind == "packed"]
-    usable = [column for column in usable if column.holds_shares]
-    choices = [option("scores", *usable)] if add_up(usable) else [option("scores", column) for column in usable]
-    cause = f"{outputs[0]} looks like a classifier's output" if outputs else "the model only calibrates scores"
-    lack = "the scores must be named" if choices else "no column has probabilities from 0 to 1 for --scores-field"
-    raise Unclear(f"{cause}, and {lack}", [*choices[:4], NO_SCORES])
+    shares = [c for c in columns if c.holds_shares and (c.holds_fractions or (c.kind == "packed" and c.is_output))]
+    numbers = [column for column in columns if column.kind == "number"]
+    outputs = [c for c in columns if c.is_output or (label and c in shares and _forecasts(c, label[0]))]
+    if add_up(shares) or (len(numbers) == 1 and shares == numbers):
+        outputs += shares
+    if all(column.part == "scores" for column in columns):
+        outputs += columns
+    if outputs or wanted:
+        usable = sorted(shares, key=lambda column: column not in outputs)
+        choices = [option("scores", *usable)] if add_up(usable) else [option("scores", column) for column in usable]
+        cause = f"{outputs[0]} looks like a classifier's output" if outputs else "the model only calibrates scores"
+        lack = "the scores must be named" if choices else "no column has probabilities from 0 to 1 for --scores-field"
+        raise Unclear(f"{cause}, and {lack}", [*choices[:4], NO_SCORES])
 
 
-def _other_numbers(columns: Sequence[Column], fractions: Sequence[Column]) -> bool:
-    return any(column.kind == "number" and column not in fractions for column in columns)
+def _forecasts(column: Column, label: Column) -> bool:
+    """Whether, taken as it stands for one class's probability, it has a Brier score well under a constant's."""
+    rows = [(share, name) for share, name in zip(column.first, label.labels, strict=False) if name and is_share(share)]
+    if len(rows) < FEWEST_ROWS or len(label.classes) != 2:
+        return False
+    shares, hits = np.array([(share, name == label.classes[0]) for share, name in rows]).T
+    return bool(min(np.mean((shares - hits) ** 2), np.mean((1 - shares - hits) ** 2)) < 0.8 * hits.var())
 
 
 def add_up(columns: Sequence[Column]) -> bool:

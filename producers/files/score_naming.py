@@ -43,7 +43,7 @@ def _of_columns(roles: Roles, reading: Reading) -> tuple[str, ...]:
     elif roles.headed and not given and (not classes or not set(named).isdisjoint(classes)):
         return class_names(named)
     elif roles.headed and not given:
-        choices = [f"{_classes(sorted(classes))} (in the columns' order)", NO_SCORES]
+        choices = [*_orders(classes, str(scores[-1])), NO_SCORES]
         raise Unclear(f"{', '.join(map(str, scores[:3]))} look like scores, but are not named as classes", choices)
     return _in_order(len(scores), classes, reading) or tuple(map(str, range(len(scores))))
 
@@ -54,7 +54,7 @@ def _of_one_probability(roles: Roles, reading: Reading) -> tuple[tuple[str, ...]
     if len(classes) == 2 and (own := class_of(score, classes)) in classes:
         return (classes[classes[0] == own], own), None
     others = [column for column in roles.free("word", "number") if column.could_be_label]
-    predictions = [c for c in others if c.part == "prediction" or (c.part == "label" and {*c.classes} & {*classes})]
+    predictions = [c for c in others if c.is_prediction or (c.part == "label" and {*c.classes} & {*classes})]
     never_low = all(value >= 0.49 for value in score.values if isinstance(value, int | float))
     confident = never_low or any(column.classes[2:] for column in predictions[:1] + roles["label"])
     if confident and len(predictions) == 1:
@@ -71,9 +71,11 @@ def _of_one_probability(roles: Roles, reading: Reading) -> tuple[tuple[str, ...]
 
 
 def _with_confidence(prediction: Column, classes: Sequence[str]) -> tuple[tuple[str, ...], Column]:
-    if classes and set(prediction.classes).isdisjoint(classes):
+    known = {name.lower() for name in classes}
+    new = [name for name in prediction.classes if name.lower() not in known]
+    if classes and new == prediction.classes:
         raise PriorflowError(f"{prediction} predicts {prediction.classes[:5]}; spell them as in {list(classes[:5])}")
-    if len(names := class_names(sorted({*classes, *prediction.classes}))) < 2:
+    if len(names := class_names(sorted({*classes, *new}))) < 2:
         raise PriorflowError(f"{prediction} has only one class; name them all with --classes")
     return names, prediction
 
@@ -95,9 +97,13 @@ def _in_order(width: int, classes: Sequence[str], reading: Reading) -> tuple[str
         raise PriorflowError(
             f"there are scores for {width} classes, and the classes {list(order[:10])}; give --classes"
         )
-    choices = [f"{_classes(names)} (if the last or only score is of {names[-1]!r})" for names in (order, order[::-1])]
-    raise Unclear("the scores do not name their classes", choices if width == 2 else [_classes(order)])
+    raise Unclear("the scores do not name their classes", _orders(order, "the last or only score"))
 
 
-def _classes(names: Sequence[str]) -> str:
-    return f"--classes {shlex.quote(','.join(names))}"
+def _orders(classes: Sequence[str], last: str) -> list[str]:
+    first = sorted(classes, key=str.lower)
+    orders = [first, first[::-1]] if len(first) == 2 else [first]
+    return [
+        f"--classes {shlex.quote(','.join(names))} (if in this order, with {last} for {names[-1]!r})"
+        for names in orders
+    ]

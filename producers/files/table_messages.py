@@ -166,20 +166,28 @@ class _Converter:
     def _scores(self, scores: list[Cells], columns: Sequence[Cells]) -> Iterable[Any]:
         if scores[1:]:
             return _maps(self.classes, scores)
-        predicted = self._labels(columns[self._prediction.number]) if self._prediction else itertools.repeat(None)
-        return map(self._named, scores[0], predicted)
+        if not self._prediction:
+            return map(self._named, scores[0])
+        spellings = {name.lower(): name for name in self.classes} | {name: name for name in self.classes}
+        predicted = self._labels(columns[self._prediction.number])
+        return map(
+            self._spread,
+            scores[0],
+            [name and spellings.get(name, spellings.get(name.lower(), name)) for name in predicted],
+        )
 
-    def _named(self, scores: Any, predicted: str | None) -> Any:
+    def _spread(self, confidence: Any, predicted: str | None) -> dict[str, float] | None:
+        if predicted is None or not is_share(confidence):
+            return None
+        top = min(max(confidence, 1.000001 / len(self.classes)), 1)  # the prediction stays the likeliest
+        return dict.fromkeys(self.classes, (1 - top) / (len(self.classes) - 1)) | {predicted: top}
+
+    def _named(self, scores: Any) -> Any:
         """What does not fit is passed on, and refused later."""
         if type(scores) is not float:
             scores = cells.unpacked(scores)
         elif not 0 <= scores <= 1 and is_share(scores):
             scores = float(round(scores))
-        if self._prediction:
-            if predicted is None or not is_share(scores):
-                return None
-            top = max(scores, 1.000001 / len(self.classes))  # the prediction stays the likeliest
-            return dict.fromkeys(self.classes, (1 - top) / (len(self.classes) - 1)) | {predicted: top}
         try:
             return named_scores(scores, self.classes) if self.classes and not isinstance(scores, dict) else scores
         except BadMessage, TypeError:

@@ -61,6 +61,7 @@ CLEAR = {
     "an unnamed prediction": {"churned": TRUTH, "score": RISK, "flagged": (RISK > 0.7).astype(int)},
     "confidence": {"true_label": spelt(TRUTH), "pred_label": spelt(GUESS), "confidence": SURE},
     "confidence in `label`": {"label": spelt(GUESS), "score": SURE, "gold": spelt(TRUTH)},
+    "confidence, in capitals": {"mood": spelt(TRUTH), "predicted": spelt(GUESS, "OK", "BAD"), "score": SURE},
     "the prediction names the class": {"actual": spelt(TRUTH), "predicted": spelt(GUESS), "score": RISK},
     "the first class's": {"ok_prob": SAFE, "label": spelt(TRUTH)},
     "camel case": {"probBad": RISK, "probOk": SAFE, "trueLabel": spelt(TRUTH)},
@@ -74,7 +75,8 @@ CLEAR = {
     "a tuple": packed(lambda *pair: str(pair)),
     "a dict": packed(lambda safe, risk: {1: risk, 0: safe}),
     "Hugging Face": packed(lambda safe, risk: [{"label": "1", "score": risk}, {"label": "0", "score": safe}]),
-    "Spark": packed(lambda *pair: {"type": 1, "values": list(pair)}) | {"rawPrediction": ["[-2.5,2.5]"] * 80},
+    "Spark": packed(lambda *pair: {"type": 1, "values": list(pair)})
+    | {"rawPrediction": [{"type": 1, "values": [-2.5, 2.5]}] * 80},
     "sparse Spark": packed(lambda safe, risk: {"type": 0, "size": 2, "indices": [1, 0], "values": [risk, safe]}),
 }
 UNCLEAR = {
@@ -83,6 +85,8 @@ UNCLEAR = {
     "`label` is the prediction": ({"label": GUESS, "score": RISK, "is bad": TRUTH}, "--label-field 'is bad'"),
     "an unnamed probability": ({"risk": RISK, "label": TRUTH}, "--scores-field risk"),
     "among features": ({"amount": AMOUNT, "risk_score": RISK, "label": TRUTH}, "--scores-field risk_score"),
+    "one that forecasts the label": ({"oof": RISK, "amount": AMOUNT, "target": TRUTH}, "--scores-field oof"),
+    "named as other classes": ({"p_spam": RISK, "p_ham": SAFE, "label": TRUTH}, "--classes 1,0"),
     "two models": ({"prob_old": RISK[::-1], "prob_new": RISK, "label": TRUTH}, "--scores-field prob_new"),
     "classes in words": ({"score": RISK, "label": spelt(TRUTH)}, "--classes ok,bad"),
     "whose confidence": ({"output": GUESS, "score": SURE, "truth": TRUTH}, "--scores-field output,score"),
@@ -128,6 +132,11 @@ def test_outputs_are_trained_on_only_when_asked(outputs, kind, tmp_path):
     assert list(read(tmp_path, content, scores_field="")[0].features) == list(outputs)
 
 
+def test_what_the_prediction_never_says_is_not_the_label(tmp_path):
+    with pytest.raises(PriorflowError, match="no column looks like the true label"):
+        read(tmp_path, saved({"pred": GUESS, "correct": GUESS == TRUTH, "prob": RISK}, "csv"))
+
+
 def test_a_score_that_is_no_probability_is_a_feature(tmp_path):
     assert (
         "credit_score" in read(tmp_path, saved({"credit_score": AMOUNT, "shop": SHOP, "y": TRUTH}, "csv"))[0].features
@@ -161,6 +170,12 @@ def test_pandas_index_is_no_feature(index, tmp_path):
 def test_labels_that_differ_only_in_case_are_pointed_out(tmp_path):
     read(tmp_path, "a,label\n2,ok\n3,Ok\n", notices=(notices := []))
     assert "'ok' and 'Ok' differ only in case" in notices[1]
+
+
+def test_a_nested_field_is_found_though_some_lines_lack_it(tmp_path):
+    content = '{"out": {"p": 0.25}, "y": 0}\n{"out": null, "y": 1}\n'
+    (row,) = read(tmp_path, content, refused=(refused := {}))
+    assert (row.scores["1"], list(refused)) == (0.25, [2])
 
 
 def test_messages_say_what_was_read_and_what_was_not(tmp_path):
