@@ -1,6 +1,8 @@
 """Numbers, labels and empty cells, as people and their spreadsheets write them."""
 
 import contextlib
+import itertools
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
@@ -117,6 +119,17 @@ def _value(cell: str, mark: str | None) -> float | str | bool | None:
     return point if mark == "point" else comma
 
 
+def finite(column: Cells) -> Cells:
+    """NaN and infinity are empty cells, as they would be in JSON."""
+    return [None if type(cell) is float and not math.isfinite(cell) else cell for cell in column]
+
+
+def maps(names: Sequence[str], columns: Sequence[Cells]) -> Iterable[Any]:
+    """A map for each row, or without names a list."""
+    rows = zip(*columns, strict=True)
+    return map(dict, map(zip, itertools.repeat(names), rows)) if names else map(list, rows)
+
+
 def unpacked(cell: Any) -> Any:
     """A list or a map, from the ways in which Python, NumPy, Spark and Hugging Face save one.
 
@@ -150,6 +163,10 @@ def text(cell: Any) -> str:
     return "" if cell is None else str(cell)
 
 
+def labels(column: Cells) -> Cells:
+    return each_distinct(label, list(map(text, column)))
+
+
 def label(cell: str) -> str | None:
     text = cell.strip()
     whole = _WHOLE_WITH_COMMA.fullmatch(text)
@@ -161,6 +178,8 @@ def label(cell: str) -> str | None:
 
 def identifier(cell: str) -> str | int | None:
     """`7` and `7.0` are a number, and `007` stays as it is."""
+    if cell.isascii() and cell.isdigit() and cell[0] != "0" and len(cell) < 16:  # the usual case, quickly
+        return int(cell)
     text = cell.strip()
     whole = text[:1].isdigit() and _PLAIN_INTEGER.fullmatch(text)
     return int(whole[1]) if whole else text or None

@@ -57,7 +57,7 @@ class Column:
 
     @cached_property
     def labels(self) -> Cells:
-        return cells.each_distinct(cells.label, list(map(cells.text, self.sample)))
+        return cells.labels(self.sample)
 
     @cached_property
     def classes(self) -> list[str]:

@@ -23,13 +23,13 @@ def stop_at(line: int, cause: str) -> None:
     raise PriorflowError(f"line {line}: {cause}")
 
 
-def summary(parts: dict[str, list[str]], notes: dict[str, str]) -> str:
+def summary(parts: dict[str, list[str]], notes: dict[str, str | None]) -> str:
     """Say which columns or fields have each part."""
     shown = {
         part: ", ".join(names[:3]) + f" and {len(names) - 3:,} more" * (len(names) > 3) for part, names in parts.items()
     }
     return "; ".join(
-        f"{part} {names}" + (f" ({notes[part]})" if part in notes else "") for part, names in shown.items() if names
+        f"{part} {names}" + (f" ({notes[part]})" if notes.get(part) else "") for part, names in shown.items() if names
     )
 
 

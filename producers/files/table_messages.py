@@ -2,20 +2,16 @@
 
 import contextlib
 import itertools
-import math
-import reprlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.limits import MAX_CLASSES, MAX_MESSAGE_BYTES, MAX_NAME_LENGTH
-from priorflow.pipeline.messages.layouts import named_scores
-from priorflow.pipeline.messages.refusals import BadMessage
 from priorflow.pipeline.messages.wire import WireMessage
 from priorflow.producers.files import cells, times
 from priorflow.producers.files.cells import Ambiguous, Cells
-from priorflow.producers.files.column import Column, is_share
+from priorflow.producers.files.column import Column
 from priorflow.producers.files.reading import SAMPLE_CELLS, Reading, Rows, Table, peek, summary
 from priorflow.producers.files.roles import Roles
 from priorflow.producers.files.score_naming import name_scores
@@ -47,7 +43,7 @@ def table_messages(table: Table, reading: Reading) -> tuple[Iterable[Iterable[tu
         return (_labels_by_id(converter.messages(batch), reading) for batch in batches), "teach"
     if roles["label"] and not reading.labels:
         reading.say(_LABEL_NOTICES[use])
-    most = SAMPLE_CELLS // max(len(converter.classes), 1) + 1  # one confidence becomes a score for every class
+    most = SAMPLE_CELLS // max(len(converter.scoring.classes), 1) + 1  # one confidence becomes a score for every class
     parts = (
         Rows(lines[start : start + most], rows[start : start + most])
         for lines, rows in batches
@@ -80,27 +76,22 @@ def _share_of_sample(batch: Rows) -> float:
 class _Converter:
     def __init__(self, roles: Roles, table: Table, reading: Reading) -> None:
         self._roles, self._table, self._reading = roles, table, reading
-        self.classes, self._prediction = name_scores(roles, reading)
+        self.scoring = name_scores(roles, reading)
         self._feature_names = _feature_names(roles["features"]) if roles.headed else ()
         marks = {column.mark for column in roles["scores"] + roles["features"]} - {None}
         self._usual_mark = marks.pop() if len(marks) == 1 else None  # for a column whose own cells leave it open
         self._row_numbers = itertools.count(1)
-        self._notes: dict[str, str] = {}
+        self._notes = {"scores": self.scoring.note()}
         if time := roles["time"]:
             order = reading.spelling.date_order or times.date_order(time[0].sample)
-            self._read_time, note = times.reader(time[0].name, time[0].values, order)
-            self._notes |= {"time": note} if note else {}
+            self._read_time, self._notes["time"] = times.reader(time[0].name, time[0].values, order)
             self._check_times(time)
 
     def summary(self) -> str:
         roles, notes = self._roles, self._notes
-        if self._prediction:
-            notes["scores"] = f"the confidence in {self._prediction}; the other classes share the rest evenly"
-        elif [column.kind for column in roles["scores"]] == ["number"] and len(self.classes) in (0, 2):
-            notes["scores"] = f"the probability of {reprlib.repr(self.classes[1] if self.classes else '1')}"
         if roles["label"] and roles["label"][0].part != "label" and not self._reading.fields.label_field:
             notes["label"] = "the only column that can be"
-        unused = [column for column in roles.free() if column is not self._prediction]
+        unused = [column for column in roles.free() if column is not self.scoring.prediction]
         parts = {part: list(map(str, columns)) for part, columns in (roles | {"left out": unused}).items()}
         return summary(parts, notes) + "; no label (--label-field names one)" * (not roles["label"])
 
@@ -109,27 +100,25 @@ class _Converter:
         given = {part: [columns[column.number] for column in role] for part, role in self._roles.items()}
         absent, row_numbers = itertools.repeat(None), itertools.islice(self._row_numbers, len(batch.lines))
         try:
-            scores, features = (self._values(self._roles[part], columns) for part in ("scores", "features"))
+            numbers, features = (self._values(self._roles[part], columns) for part in ("scores", "features"))
+            scores, faults = self.scoring.read(numbers, columns) if numbers else (absent, {})
             messages = map(
                 WireMessage,
                 self._ids(*given["id"]) if given["id"] else row_numbers,
                 [cells.text(cell).strip() or None for cell in given["stream"][0]] if given["stream"] else absent,
                 self._times(*given["time"]) if given["time"] else absent,
                 self._labels(*given["label"]) if given["label"] else absent,
-                self._scores(scores, columns) if scores else absent,
+                scores,
                 self._features(features) if features else absent,
                 _joined("\n", given["text"]) if given["text"] else absent,
             )
         except Ambiguous as error:
             lines = (line for line, row in zip(batch.lines, batch.cells, strict=True) if error.cell in row)
             raise PriorflowError(f"{self._table.file}, line {next(lines, batch.lines[0])}: {error}") from None
-        # The engine would refuse these too, but could not name their cells.
-        odd = {row: c for c, values in zip(self._roles["scores"], scores, strict=True) for row in _not_numbers(values)}
-        for row, column in sorted(odd.items()):
-            cell = reprlib.repr(batch.cells[row][column.number])
-            self._reading.refuse(batch.lines[row], f"the score {cell} in {column} is not a number")
+        for row, fault in sorted(faults.items()):
+            self._reading.refuse(batch.lines[row], fault)
         numbered = zip(batch.lines, messages, strict=True)
-        return (pair for row, pair in enumerate(numbered) if row not in odd) if odd else numbered
+        return (pair for row, pair in enumerate(numbered) if row not in faults) if faults else numbered
 
     def _values(self, role: list[Column], columns: Sequence[Cells]) -> list[Cells]:
         def read(column: Column, given: Cells) -> Cells:
@@ -163,40 +152,10 @@ class _Converter:
             self._reading.say(f"The label {word!r} is taken for no label; rename it if it is a class.")
         return cells.each_distinct(cells.label, texts)
 
-    def _scores(self, scores: list[Cells], columns: Sequence[Cells]) -> Iterable[Any]:
-        if scores[1:]:
-            return _maps(self.classes, scores)
-        if not self._prediction:
-            return map(self._named, scores[0])
-        spellings = {name.lower(): name for name in self.classes} | {name: name for name in self.classes}
-        predicted = self._labels(columns[self._prediction.number])
-        return map(
-            self._spread,
-            scores[0],
-            [name and spellings.get(name, spellings.get(name.lower(), name)) for name in predicted],
-        )
-
-    def _spread(self, confidence: Any, predicted: str | None) -> dict[str, float] | None:
-        if predicted is None or not is_share(confidence):
-            return None
-        top = min(max(confidence, 1.000001 / len(self.classes)), 1)  # the prediction stays the likeliest
-        return dict.fromkeys(self.classes, (1 - top) / (len(self.classes) - 1)) | {predicted: top}
-
-    def _named(self, scores: Any) -> Any:
-        """What does not fit is passed on, and refused later."""
-        if type(scores) is not float:
-            scores = cells.unpacked(scores)
-        elif not 0 <= scores <= 1 and is_share(scores):
-            scores = float(round(scores))
-        try:
-            return named_scores(scores, self.classes) if self.classes and not isinstance(scores, dict) else scores
-        except BadMessage, TypeError:
-            return scores
-
     def _features(self, columns: list[Cells]) -> Iterable[Any]:
         if [column.kind for column in self._roles["features"]] == ["packed"]:
-            return map(cells.unpacked, columns[0])
-        return _maps(self._feature_names, list(map(_finite, columns)))
+            return (cells.unpacked(cell) if cell is not None else [] for cell in columns[0])
+        return cells.maps(self._feature_names, list(map(cells.finite, columns)))
 
 
 def _feature_names(columns: list[Column]) -> list[str]:
@@ -207,24 +166,6 @@ def _feature_names(columns: list[Column]) -> list[str]:
         if len(name) > MAX_NAME_LENGTH:
             raise PriorflowError(f"the name {name[:60]!r}... is over the limit of {MAX_NAME_LENGTH} characters")
     return names
-
-
-def _not_numbers(column: Cells) -> list[int]:
-    """Return the rows that hold neither a finite number nor a list or map."""
-    with contextlib.suppress(TypeError, OverflowError):
-        if math.isfinite(sum(column)):
-            return []
-    return [row for row, cell in enumerate(_finite(column)) if isinstance(cells.unpacked(cell), str | None)]
-
-
-def _finite(column: Cells) -> Cells:
-    """NaN and infinity are empty cells, as they would be in JSON."""
-    return [None if type(cell) is float and not math.isfinite(cell) else cell for cell in column]
-
-
-def _maps(names: Sequence[str], columns: list[Cells]) -> Iterable[Any]:
-    rows = zip(*columns, strict=True)
-    return map(dict, map(zip, itertools.repeat(names), rows)) if names else map(list, rows)
 
 
 def _joined(separator: str, columns: Sequence[Cells]) -> list[str]:

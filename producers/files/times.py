@@ -45,12 +45,12 @@ def reader(name: str, sample: Sequence[Any], order: str | None) -> tuple[Callabl
     """Return the way to read a column that starts with these values, and a note for the user if that is a choice."""
     numbers = [value for value in sample if isinstance(value, int | float)]
     if not numbers or len(numbers) < len(sample):
-        return lambda cell: _seconds(cell, order), None
+        return functools.partial(_seconds, order), None
     low, high = _SPREADSHEET_DAYS
     if all(low < n < high for n in numbers) and (re.search("date|stamp", name.lower()) or any(n % 1 for n in numbers)):
         return _from_spreadsheet_day, "as a spreadsheet's day numbers"
     if all(_COMPACT_DATE.fullmatch(f"{number:.15g}") or number > MILLISECONDS_FROM for number in numbers):
-        return lambda cell: _seconds(re.sub(r"[.,]0+$", "", cell), order), None
+        return lambda cell: _seconds(order, re.sub(r"[.,]0+$", "", cell)), None
     return _count, None
 
 
@@ -80,7 +80,7 @@ def date_order(sample: Sequence[Any]) -> str | None:
     return best[0] if len(best) == 1 else None
 
 
-def _seconds(cell: str, order: str | None) -> float | str | None:
+def _seconds(order: str | None, cell: str) -> float | str | None:
     """What cannot be read is passed on, for the engine to refuse with its line."""
     text = cell.strip()
     if text[4:5] == "-" or text.isdigit():

@@ -156,6 +156,16 @@ def test_other_classes_share_what_a_confidence_leaves(tmp_path):
     assert max(second.scores, key=second.scores.get) == "c"
 
 
+def test_a_confidence_without_its_prediction_is_refused(tmp_path):
+    rows = read(tmp_path, "y,pred,conf\na,b,0.8\nb,,0.7\nb,a,0.9\n", refused=(refused := {}))
+    assert len(rows) == 2 and refused == {3: "'pred' is empty"}
+
+
+def test_a_stray_label_does_not_make_a_probability_a_confidence(tmp_path):
+    with pytest.raises(PriorflowError, match="scores for 2 classes"):
+        read(tmp_path, saved({"label": [*spelt(TRUTH)[1:], "unsure"], "pred": spelt(GUESS), "score": RISK}, "csv"))
+
+
 def test_a_probability_may_be_rounded_past_its_bounds(tmp_path):
     assert [row.scores["1"] for row in read(tmp_path, "score,y\n1.00002,1\n-0.00001,0\n0.5,1\n")] == [1, 0, 0.5]
 
