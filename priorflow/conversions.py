@@ -71,7 +71,7 @@ def as_columns(labels: ArrayLike, classes: Classes) -> Ints:
 
 
 def as_seconds(times: ArrayLike | None, rows: int) -> Floats:
-    """Read datetimes, ISO 8601 text, Unix seconds or milliseconds; one for all rows, or one each. NaN is no time."""
+    """Read datetimes, ISO 8601 text, or Unix times; one for all rows, or one each. NaN is no time."""
     seconds = np.empty(rows)
     if times is None:
         seconds.fill(np.nan)

@@ -54,9 +54,9 @@ def class_names(spellings: Sequence[str]) -> tuple[str, ...]:
 
 
 def unix_seconds(value: str | float) -> float:
-    """Read ISO 8601 (UTC unless it has an offset), its bare digits, or Unix seconds or milliseconds.
+    """Read ISO 8601 (UTC unless it has an offset), its bare digits, or Unix time in any unit from s to ns.
 
-    >>> unix_seconds("2026-03-01T02:10:00Z"), unix_seconds(20260301021000), unix_seconds(1772331000000)
+    >>> unix_seconds("2026-03-01T02:10:00Z"), unix_seconds(20260301021000), unix_seconds(1772331000000000)
     (1772331000.0, 1772331000.0, 1772331000.0)
     """
     try:
@@ -67,7 +67,7 @@ def unix_seconds(value: str | float) -> float:
         if 19e10 <= seconds < 21e10 or 19e12 <= seconds < 21e12:  # as milliseconds, 1976 or the 27th century
             digits = str(int(seconds))
             return unix_seconds(f"{digits[:8]}T{digits[8:]}")
-        seconds /= 1000 if seconds >= MILLISECONDS_FROM else 1
+        seconds /= next((unit for unit in (1, 1e3, 1e6) if seconds < unit * MILLISECONDS_FROM), 1e9)
         if _EARLIEST_SECONDS < seconds < MILLISECONDS_FROM:
             return seconds
     except ValueError, OverflowError, BadMessage:

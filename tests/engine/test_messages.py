@@ -32,7 +32,7 @@ def test_every_spelling_of_a_time_is_the_same_moment(time):
     assert message(time=time).time == 1772331000.0
 
 
-@pytest.mark.parametrize("time", ["yesterday", "01/02/2024", 1772331000_000_000, -1e15, "nan"])
+@pytest.mark.parametrize("time", ["yesterday", "01/02/2024", 1e21, -1e15, "nan"])
 def test_a_time_that_is_not_one_is_named(time):
     with pytest.raises(BadMessage, match="is not ISO 8601") as caught:
         message(time=time)

@@ -70,6 +70,8 @@ SPELLINGS = {
     "month names": dated(r'"Mar \1, 2026"'),
     "spreadsheet days": dated(lambda found: str(46_081 + int(found[1]))),
     "milliseconds": dated(lambda found: str((MARCH + int(found[1]) * 86_400) * 1000)),
+    "microseconds": dated(lambda found: str((MARCH + int(found[1]) * 86_400) * 10**6)),
+    "nanoseconds": dated(lambda found: str((MARCH + int(found[1]) * 86_400) * 10**9)),
     "compact with a clock": dated(r"202603\g<1>000000"),
     "compact as floats": dated(r"202603\1.0"),
     "date and clock": dated(r"2026-03-\1,00:00").replace("date,", "date,time,"),

@@ -111,7 +111,7 @@ def compact(site):
         def compacted(topic=topic):
             # Only closed segments are compacted, and only a new record closes one.
             produce(site.address, topic, [None] * 64, key=lambda _: f'["none",{site.rng.randrange(10**9)}]')
-            keys = [record.key() for record in consume(site.address, topic)]
+            keys = [(record.partition(), record.key()) for record in consume(site.address, topic)]
             return len(keys) == len(set(keys))
 
         wait_until(compacted, what=f"the compaction of {topic}")
