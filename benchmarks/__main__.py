@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks.bench import Bench
 from benchmarks.commands import commands, startup
+from benchmarks.join import join, waiting
 from benchmarks.latency import latency
 from benchmarks.python_api import python
 from benchmarks.recovery import recovery
@@ -16,7 +17,7 @@ from priorflow.pipeline.kafka.local_kafka import temporary_kafka
 
 SECTIONS = {
     section.__name__: section
-    for section in (peers, latency, text, growth, workers, recovery, startup, commands, python, svm)
+    for section in (peers, latency, text, growth, workers, join, waiting, recovery, startup, commands, python, svm)
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

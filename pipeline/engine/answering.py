@@ -83,10 +83,10 @@ class _Group:
     def _usable(self, scorer: Scorer, predictions: Predictions) -> tuple[Floats, Ints]:
         """Refuse the messages that cannot be scored. Return the others' scores and labels."""
         scores, labels, problems = score(self.events, scorer, self.streams[0].setup.naming)
-        if len(scorer.classes) in labels:
+        if len(scorer.classes) in labels:  # reported, but still counted: the model was wrong there
             for at, problem in unknown_labels(self.events, scorer.classes).items():
                 if not self.streams[self.owners[at]].learns_classes:
-                    problems.setdefault(at, problem)
+                    predictions.refused[int(self.events.rows[at])] = problem
         if not problems:
             return scores, labels
         predictions.refused |= {int(self.events.rows[at]): problem for at, problem in problems.items()}

@@ -146,26 +146,26 @@ class Matching:
                 self._passed_on[position] = False
                 self._give_label(stream, _Lesson(position, entry, int(self._events.rows[position]), label, False))
         for early in self._early.take(int(self._keys[position]), stream):
-            # A whole example is the later word. A label that cannot be used stays unmatched, so that it is reported.
+            # A whole example is the later word. A label of an unknown class stays unmatched, so that it is reported.
             if label or self._give_label(stream, _Lesson(position, entry, UNSENT, early.name, retracts=False)):
                 self._result.matched.append(early.ticket)
             else:
                 self._early.add(early)
 
     def _give_label(self, stream: str, lesson: _Lesson) -> bool:
-        """False if the stream cannot take it. The engine will then refuse it, and say why."""
+        """False if it names a class that the model lacks. The engine hears of that at once, so that it can say so."""
         store, rules = self._stores[stream], self._rules
         earlier, role = store.label_of(lesson.entry), store.get("role", lesson.entry)
+        is_known = rules.accepts(store.get("layout", lesson.entry) > 0, lesson.label)
+        is_held = role == EVENT and bool(rules.unlabelled)  # until its wait ends
         self._result.streams.add(stream)
-        if not rules.accepts(store.get("layout", lesson.entry) > 0, lesson.label):
-            self._lessons[stream].append(lesson)
-            return False
         if lesson.label != earlier:
-            store.relabel(lesson.entry, lesson.label, role)
-            if role == EXAMPLE or not rules.unlabelled:
-                retraction = [lesson._replace(row=UNSENT, label=earlier, retracts=True)] if earlier else []
-                self._lessons[stream] += [*retraction, lesson]
-        return True
+            store.relabel(lesson.entry, lesson.label, role if is_known else EXAMPLE)
+            if earlier and not is_held:
+                self._lessons[stream].append(lesson._replace(row=UNSENT, label=earlier, retracts=True))
+            if not (is_held and is_known):
+                self._lessons[stream].append(lesson)
+        return is_known
 
     def _examples(self, stream: str, lessons: list[_Lesson]) -> tuple[Ints, Events]:
         after, entries, rows, labels, retractions = zip(*lessons, strict=True)

@@ -21,6 +21,7 @@ from priorflow.pipeline.engine.streams.stream import Stream
 from priorflow.pipeline.kafka import driver
 from priorflow.pipeline.kafka.topics import Topics
 from priorflow.pipeline.messages.fields import Fields
+from priorflow.pipeline.messages.summary import Summary
 from priorflow.pipeline.monitoring.monitor import Monitor
 from priorflow.pipeline.worker.batches import Batch, new_batches
 from priorflow.pipeline.worker.bundles import decode_records
@@ -119,7 +120,7 @@ class PriorflowApp(faust.App):
         await self.consumer.hold_back([TP(self.cluster.by_stream, lane) for lane in held_back])
         self.audit_labels()
         if self.schedule.report_due(len(self.priors)):
-            self.report()
+            await self.report()
         if self.schedule.checkpoint_due(len(self.priors)) and not self.trainer.busy:
             await self.checkpoint()
         self.outputs.count_deliveries()
@@ -137,17 +138,21 @@ class PriorflowApp(faust.App):
             if news := lane.news():
                 self._send_progress(news, AUDITING_LANE)
 
-    def report(self) -> None:
+    async def report(self) -> None:
         for number, lane in self.checkpoints.lanes.items():
             if names := [name for name in lane.unreported if name in self.priors]:
                 self.outputs.send_reports(number, self.engine.reports(names))
-                self.outputs.send_summaries(self.engine.revised_summaries(names))
+                self.unsent_summaries += self.engine.revised_summaries(names)
             if not self.trainer.busy:  # or held events will change them again
                 lane.unreported.clear()
+        # A worker that wakes from a pause must not replace its successor's summaries with earlier revisions.
+        if self.unsent_summaries and await self.checkpoints.still_ours():
+            self.outputs.send_summaries(self.unsent_summaries)
+            self.unsent_summaries = []
         self.schedule.reported()
 
     async def checkpoint(self) -> None:
-        if self.checkpoints.behind:
+        if self.checkpoints.behind and not self.unsent_summaries:
             await self.checkpoints.save(self.engine)
         self.schedule.saved()
 
@@ -174,7 +179,7 @@ class PriorflowApp(faust.App):
                     self.answer(batch)
             if not self.trainer.busy:
                 self.audit_labels()
-                self.report()
+                await self.report()
                 await self.checkpoint()
         self._start_afresh()
 
@@ -189,6 +194,7 @@ class PriorflowApp(faust.App):
         self.engine = Engine(self.job.setup, self.priors)
         self.trainer = Trainer(self.engine, self.job.monitor)
         self.checkpoints = Checkpoints(self.consumer, self.job.topics, self.priors, self.daily)
+        self.unsent_summaries: list[Summary] = []
         self.schedule, self.router_marks = Schedule(), RouterMarks()
 
     def _send_progress(self, progress: Progress, lane: int) -> None:

@@ -102,6 +102,10 @@ class Checkpoints:
                 self._daily.write_changelog(number, dict.fromkeys(stale.stale_parts))
             await flush()
 
+    async def still_ours(self) -> bool:
+        """Ask Kafka, by committing what is committed already."""
+        return await self._consumer.commit_now(self._committed)
+
     async def _write(self, lane: Lane, streams: Iterable[tuple[str, LazyParts]]) -> None:
         stale = self._stale.setdefault(lane.number, Changes())
         changes = Changes(stale_heads=stale.stale_heads, stale_parts=stale.stale_parts)

@@ -28,7 +28,6 @@ BAD = {
     b'{"stream": "s0", "scores": [0.5, 0.5]}': "scores",
     b'{"stream": "s0", "text": "no scores"}': "scores",
     b'{"stream": "s0", "scores": {"car": 0.5, "truck": 0.3, "tram": 0.2}}': "class",
-    b'{"stream": "s0", "scores": {"car": 0.5, "truck": 0.5, "bus": 0}, "label": "tram"}': "class",
     b'{"stream": "s0", "scores": {"car": 0.5, "truck": 0.5, "bus": 0}, "time": "noon"}': "time",
     b'{"stream": "s0", "scores": [0.5, 0.5, 0], "x": ' + b"[" * 5000 + b"]" * 5000 + b"}": "limit",
 }
@@ -92,6 +91,14 @@ def test_bad_messages_harm_neither_their_batch_nor_the_state(model):
     assert {name: dirty.streams[name].save() for name in dirty.streams} == {"s0": clean.streams["s0"].save()}
 
 
+def test_a_label_of_an_unknown_class_is_refused_and_changes_no_prediction_but_counts_as_an_error(model):
+    good, engine = scored(60), Engine(Setup(Settings(), model))
+    outcome = answered(engine, [*good[:30], good[29] | {"label": "tram"}, *good[30:]])
+    assert outcome.predictions == answered(Engine(Setup(Settings(), model)), good).predictions
+    assert [(item.row, item.reason) for item in outcome.rejected] == [(30, "class")]
+    assert [(report.labels, report.adjusted_correct) for report in engine.reports()] == [(1, 0)]
+
+
 def test_a_message_fares_the_same_alone_as_beside_an_odd_one(model):
     rng, raw = random.Random(2), lines(scored(1500, streams=2, labelled=0.2))
     pieces = [b'""', b"null", b"-", b"000", b" ", b'"label":"",', b'"text":"a",', b'"x":1,', b"n" * 1100, b"e9"]
@@ -125,7 +132,8 @@ def test_fuzzed_messages_that_are_refused_leave_no_trace(model):
     dirty, clean = (Engine(Setup(Settings(labels_per_day=10), model)) for _ in range(2))
     outcome = answered(dirty, raw)
     refused = {item.row for item in outcome.rejected}
-    accepted = [line for row, line in enumerate(raw) if row not in refused]
+    counted = {item.row for item in outcome.rejected if item.reason == "class" and "label" in item.detail}
+    accepted = [line for row, line in enumerate(raw) if row not in refused - counted]
     assert len(refused) > 500
     assert len(outcome.predictions) == sum(decode(line).label is None for line in accepted)
     assert outcome.predictions == answered(clean, accepted).predictions
@@ -223,7 +231,8 @@ def test_a_restart_with_another_set_up_keeps_the_prior_where_it_can(model, setti
     assert says in after.restore("s0", before.streams["s0"].save())
     (report,) = after.reports()
     assert report.events == 3000
-    assert report.prior.get("truck") == (truck_prior and pytest.approx(truck_prior, abs=0.08))
+    (next_one,) = answered(after, [{"stream": "s0", "scores": dict.fromkeys(classes, 0.3)}]).predictions
+    assert json.loads(next_one)["prior"].get("truck") == (truck_prior and pytest.approx(truck_prior, abs=0.08))
 
 
 def test_examples_outlast_a_spell_with_a_given_classifier():

@@ -155,3 +155,13 @@ def test_past_the_limit_the_oldest_events_go_and_the_stream_says_so(model, monke
     (report,) = run.engine.reports()
     assert "forgotten before their labels were due" in report.notice
     assert (report.labels, [place for place, _ in run.unmatched_labels()]) == (1, [("", 0)])
+
+
+@pytest.mark.parametrize("unlabelled", [None, "car"])
+def test_a_class_that_the_model_lacks_is_reported_and_counts_as_its_error(model, unlabelled):
+    run = LocalRun(Setup(Settings(label_wait=2 * HOUR, unlabelled=unlabelled), model))
+    messages = [*scored(360), *(label(number, "bicycle") for number in [*range(360), 0])]
+    _, refused = run.process(decode_events(lines(messages))[0], lambda row: ("", row))
+    (summary,) = run.summaries()
+    assert [refusal.reason for _, refusal in refused] == ["class"] * 360
+    assert (summary.labels, summary.accuracy.estimate, summary.shares["(other)"].estimate) == (360, 0, 1)

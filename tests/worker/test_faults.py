@@ -211,8 +211,8 @@ def test_through_faults_and_compaction_the_output_is_what_predict_gives_and_each
         summaries = last_words(consume(site.address, f"{PREFIX}.summaries"))
         summaries = sorted(summaries, key=lambda summary: (summary["stream"], summary["start"]))
         assert sum(summary["labels"] for summary in summaries if summary["stream"].startswith("joined")) == len(cases)
-        assert [summary for summary in summaries if not summary["stream"].startswith("joined")] == list(
-            map(json.loads, (tmp_path / "summaries").read_bytes().splitlines())
-        )
+        others = [summary for summary in summaries if not summary["stream"].startswith("joined")]
+        for summary, line in zip(others, (tmp_path / "summaries").read_bytes().splitlines(), strict=True):
+            assert summary == json.loads(line)
     repeats = len(outputs) - len(set(outputs))
     print(f"{len(set(outputs)):,} predictions, {repeats:,} repeats, {len(cases):,} labels by id, {Counter(faults)}")
