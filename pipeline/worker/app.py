@@ -56,6 +56,8 @@ class PriorflowApp(faust.App):
     producer: driver.Producer
     engine: Engine
     checkpoints: Checkpoints
+    schedule: Schedule
+    unsent_summaries: list[Summary]
 
     def __init__(self, job: Job) -> None:
         self.job, self.cluster = job, job.topics.cluster
@@ -194,7 +196,7 @@ class PriorflowApp(faust.App):
         self.engine = Engine(self.job.setup, self.priors)
         self.trainer = Trainer(self.engine, self.job.monitor)
         self.checkpoints = Checkpoints(self.consumer, self.job.topics, self.priors, self.daily)
-        self.unsent_summaries: list[Summary] = []
+        self.unsent_summaries = []
         self.schedule, self.router_marks = Schedule(), RouterMarks()
 
     def _send_progress(self, progress: Progress, lane: int) -> None:
