@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from priorflow.conversions import as_classes, as_columns, as_floats, as_scores, as_seconds, named_shares
 from priorflow.pipeline.arrays import Floats, Ints
 from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.priors.base import EVENT
 from priorflow.pipeline.priors.calibration import Calibration, assume_calibrated, checked_scores, fit_calibration
 from priorflow.pipeline.priors.trackers import Tracked, make_tracker
 from priorflow.pipeline.settings import Settings
@@ -104,7 +105,10 @@ class PriorTracker:
         return Adjusted(probabilities, self.classes[chosen], priors)
 
     def learn(self, scores: ArrayLike, labels: ArrayLike, times: ArrayLike | None = None) -> None:
-        """Learn from labelled rows. For late labels, give the classifier's own scores and the events' own times."""
+        """Learn from labelled rows. For late labels, give the classifier's own scores and the events' own times.
+
+        Labels that look chosen by their outcome, such as confirmed fraud alone, are set aside: see `ignored_labels`.
+        """
         self._run(as_scores(scores, self.classes), times, as_columns(labels, self.classes))
 
     def __repr__(self) -> str:
@@ -141,11 +145,16 @@ class PriorTracker:
     def change_points(self) -> int:
         return self._tracker.estimate(self._state).change_points
 
+    @property
+    def ignored_labels(self) -> list[Any]:
+        """The classes whose labels look chosen by their outcome, and are set aside for some or all scores."""
+        return list(self.classes[list(self._tracker.estimate(self._state).ignored_labels)].tolist())
+
     def _run(self, values: Floats, times: ArrayLike | None, labels: Ints | None) -> Tracked:
         rows = checked_scores(values[None] if values.ndim == 1 else values, len(self.classes))
         if labels is None:
             labels = np.empty(len(rows), np.int64)
-            labels.fill(-1)
+            labels.fill(EVENT)
         elif len(labels) != len(rows):
             raise PriorflowError(f"There are {len(labels)} labels for {len(rows)} rows. Give one for each row.")
         return self._tracker.run(self._state, rows, as_seconds(times, len(rows)), labels)

@@ -10,7 +10,14 @@ import numpy as np
 from priorflow.pipeline.arrays import Floats, Ints
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.priors.calibration import Calibration
-from priorflow.pipeline.priors.decision import EVENTS, HEADER, decide
+from priorflow.pipeline.priors.decision import EVENT, EVENTS, HEADER, decide
+
+__all__ = ["EVENT", "Estimate", "Tracked", "Tracker", "retraction_of"]
+
+
+def retraction_of(labels: Ints) -> Ints:
+    """Return what to give in place of these labels, with the same scores and times, to take them back."""
+    return -2 - labels
 
 
 class Tracked(NamedTuple):
@@ -29,6 +36,7 @@ class Estimate(NamedTuple):
     change_points: int = 0
     last_change_event: int | None = None  # how many events came before it was detected
     last_change_time: float | None = None
+    ignored_labels: tuple[int, ...] = ()  # columns of classes whose labels look chosen by outcome, and are set aside
 
 
 class Tracker(ABC):
@@ -48,7 +56,8 @@ class Tracker(ABC):
     def run(self, state: Floats, scores: Floats, times: Floats, labels: Ints) -> Tracked:
         """Predict each row, then learn from it, changing `state`.
 
-        Scores are finite, not negative and not all zero in a row. A time may be NaN. An event's label is -1.
+        Scores are finite, not negative and not all zero in a row. A time may be NaN. A label is a column, `EVENT`,
+        or `retraction_of` a column. A labelled row has its event's scores and its event's time.
         """
         tracked = self._begin((state,), scores, times, labels)
         self._advance(state, np.ascontiguousarray(times), np.ascontiguousarray(labels), *tracked)
@@ -66,6 +75,10 @@ class Tracker(ABC):
 
     def estimate(self, state: Floats) -> Estimate:
         return self._estimate(state[HEADER:])
+
+    def restored(self, saved: Floats) -> Floats:
+        """Return a state in today's layout, from one that this tracker saved in this release or an earlier one."""
+        return saved
 
     def resume(self, old: Tracker, old_state: Floats, columns: Ints) -> Floats:
         """Return a state that carries on from another tracker's. Class k was its column `columns[k]`, or -1 if new."""

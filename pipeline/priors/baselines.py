@@ -10,7 +10,7 @@ from priorflow.pipeline.compiled import kernel, step
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.priors.base import Estimate, Tracker
 from priorflow.pipeline.priors.calibration import Calibration
-from priorflow.pipeline.priors.decision import HEADER
+from priorflow.pipeline.priors.decision import EVENT, HEADER
 
 FLOOR = 1e-12  # EM cannot leave a prior of exactly zero
 SOLVES_PER_WINDOW = 16
@@ -136,10 +136,10 @@ def _transfer(
     body: Floats, window: int, rate: float, ratios: Floats, labels: Ints, priors: Floats, mean: Floats
 ) -> None:
     for i in range(len(labels)):
-        if labels[i] < 0:
+        if labels[i] == EVENT:
             _remember(body, window, ratios[i])
         _adjust(body[: len(mean)], ratios[i], priors[i])
-        if labels[i] < 0 and rate > 0:
+        if labels[i] == EVENT and rate > 0:
             _em_step(body, window, 1 / window, rate, mean)
 
 
@@ -156,14 +156,14 @@ def _batch(
 ) -> None:
     classes = len(trained)
     for i in range(len(labels)):
-        if labels[i] < 0:
+        if labels[i] == EVENT:
             predicted = 0
             for k in range(classes):
                 if ratios[i, k] * trained[k] > ratios[i, predicted] * trained[predicted]:
                     predicted = k
             _remember(body, window, confusion[predicted] if len(confusion) else ratios[i])
         _adjust(body[:classes], ratios[i], priors[i])
-        if labels[i] < 0 and int(body[classes]) % max(window // SOLVES_PER_WINDOW, 1) == 0:
+        if labels[i] == EVENT and int(body[classes]) % max(window // SOLVES_PER_WINDOW, 1) == 0:
             for k in range(classes):
                 body[k] += 0.05 * (1 / classes - body[k])  # off the boundary, where EM crawls
             for _ in range(MOST_ITERATIONS):

@@ -16,6 +16,8 @@ BIAS_PRECISION = 0.1
 LOG_SLOPE_RANGE = (-6.0, 4.0)
 LARGEST_BIAS = 30.0
 CHANCE_GAIN = 2.0  # per parameter: the likelihood-ratio statistic that is put down to chance
+SMALL_HOLDOUT = 300.0  # rows
+SMALL_HOLDOUT_GAIN = 10.0  # more is asked of its biases, since one fitted by chance is large
 SLOPES_IN_USE = 3  # most scores lie in the first segments
 
 Loss = Callable[[Floats], tuple[float, Floats]]
@@ -33,14 +35,19 @@ def fit_curve(scores: Floats, labels: Ints, weights: Floats) -> tuple[Floats, Fl
     as_they_are = np.zeros(SEGMENTS + classes)
     sloped, sloped_loss = _minimise(loss, as_they_are, largest_bias=0.0)
     biased, biased_loss = _minimise(loss, sloped, LARGEST_BIAS)
-    point = _proven(loss(as_they_are)[0] - sloped_loss, SLOPES_IN_USE) * sloped
-    point += _proven(sloped_loss - biased_loss, classes - 1) * (biased - point)
+    point = _proven(loss(as_they_are)[0] - sloped_loss, CHANCE_GAIN * SLOPES_IN_USE) * sloped
+    chance = CHANCE_GAIN * (classes - 1) + SMALL_HOLDOUT_GAIN * np.sqrt(classes - 1) * unproven(weights.sum())
+    point += _proven(sloped_loss - biased_loss, chance) * (biased - point)
     return np.exp(point[:SEGMENTS]), point[SEGMENTS:]
 
 
-def _proven(gain: float, parameters: int) -> float:
+def unproven(rows: float) -> float:
+    """Return 1 for a calibration that rests on no holdout, and near 0 for one that rests on a large one."""
+    return 1 / (1 + (rows / SMALL_HOLDOUT) ** 2)
+
+
+def _proven(gain: float, chance: float) -> float:
     """Return the positive-part James-Stein factor for a gain in log likelihood."""
-    chance = CHANCE_GAIN * parameters
     return 1 - chance / max(2 * gain, chance)
 
 

@@ -3,6 +3,8 @@
 from priorflow.pipeline.arrays import Floats, Ints
 from priorflow.pipeline.compiled import kernel
 
+EVENT = -1  # in place of a label: the row is to be predicted
+
 # The first numbers of every stream's state. The three sums are expected counts that fade.
 EVENTS, TRUE_POSITIVES, FLAGGED, POSITIVES = range(4)
 HEADER = 4
@@ -28,11 +30,11 @@ def decide(state: Floats, probabilities: Floats, labels: Ints, positive: int, ch
             f1 = 2 * (state[TRUE_POSITIVES] + ASSUMED_F1) / (state[FLAGGED] + state[POSITIVES] + 2)
             flagged = chance > f1 / 2
             best = positive if flagged else best
-            if labels[i] < 0:
+            if labels[i] == EVENT:
                 # A rare class is remembered for longer, so that the sums always rest on some tens of cases.
                 kept = 1 - min(state[POSITIVES] / 30, 1.0) / F1_MEMORY
                 state[TRUE_POSITIVES] = state[TRUE_POSITIVES] * kept + chance * flagged
                 state[FLAGGED] = state[FLAGGED] * kept + flagged
                 state[POSITIVES] = state[POSITIVES] * kept + chance
         chosen[i] = best
-        state[EVENTS] += labels[i] < 0
+        state[EVENTS] += labels[i] == EVENT

@@ -121,21 +121,22 @@ def learn_event(head: Record, classes: Records, ratios: Floats, scratch: Record)
 
 @step
 def learn_label(
-    head: Record, classes: Records, ratios: Floats, label: int, age: float, relevance: float, scratch: Record
+    head: Record, classes: Records, ratios: Floats, label: int, age: float, sign: float, scratch: Record
 ) -> None:
     """Learn from P(label | scores) alone, which choosing rows by their scores does not change.
 
-    An expert heeds the label as far as its memory reaches back `age` events.
+    An expert heeds the label as far as its memory reaches back `age` events. A `sign` of -1 takes it back.
     """
     _fit(classes, ratios, scratch)
     for h in range(EXPERTS):
         follows_the_present = h < JUMPS or h >= FIRST_DRIFT
-        scratch.share[h] = relevance * follows_the_present / (1 + head.gain[h] * age) ** 2
+        scratch.share[h] = sign * follows_the_present / (1 + head.gain[h] * age) ** 2
         scratch.doubt[h] = classes[label].mean[h] * ratios[label] / scratch.fit[h] + 0.01
         scratch.spread[h] = 0.0
     expected = _weighted_sum(head, scratch.doubt)
     for h in range(EXPERTS):
-        scratch.doubt[h] = expected + scratch.share[h] * (scratch.doubt[h] - expected)
+        factor = 1 + abs(scratch.share[h]) * (scratch.doubt[h] / expected - 1)
+        scratch.doubt[h] = factor if sign > 0 else 1 / factor
     _reweigh(head, scratch.doubt)
     for k in range(len(classes)):
         one, ratio = classes[k], _likelihood(classes[k], ratios[k])

@@ -1,4 +1,6 @@
-"""Learn from a labelled row: find the prior that held at its time, then teach trust, calibration and the experts."""
+"""Learn from a labelled row: find what held at its time, judge how it was chosen, then teach each part."""
+
+import math
 
 import numpy as np
 
@@ -7,19 +9,42 @@ from priorflow.pipeline.compiled import step
 from priorflow.pipeline.priors.adaptive.corrections import (
     FORGIVENESS,
     PATIENCE,
+    apply_correction,
     correct,
+    forget_correction,
     learn_correction,
-    share_out,
-    take_logs,
+    note_lateness,
+    recall_context,
 )
 from priorflow.pipeline.priors.adaptive.experts import learn_label
-from priorflow.pipeline.priors.adaptive.snapshots import locate
-from priorflow.pipeline.priors.adaptive.state import OPINIONS, TICK, Record, Records
+from priorflow.pipeline.priors.adaptive.history import STRIDE, find_stretch, recall
+from priorflow.pipeline.priors.adaptive.recalibration import (
+    apply_recalibration,
+    doubt_recalibration,
+    learn_recalibration,
+)
+from priorflow.pipeline.priors.adaptive.selection import is_sound, label_memory, weigh_selection
+from priorflow.pipeline.priors.adaptive.state import (
+    ESTIMATES,
+    INPUTS,
+    LOGS,
+    OPINIONS,
+    PEERS,
+    POSTERIOR,
+    PRIOR,
+    RATIOS,
+    SCORES,
+    SPANS,
+    TICK,
+    Record,
+    Records,
+)
 from priorflow.pipeline.priors.adaptive.trust import shrunk
+from priorflow.pipeline.priors.adaptive.vectors import normalise, share_out
+from priorflow.pipeline.priors.decision import EVENT
 
-STRENGTHS = np.array([1.0, 0.0, 1 / 3, 2 / 3])  # the opinions that labels choose between, on trust and on relevance
+STRENGTHS = np.array([1.0, 0.0, 1 / 3, 2 / 3])  # the opinions on trust that labels choose between
 TRUST_PRIOR = np.array([0.94, 0.02, 0.02, 0.02])
-RELEVANCE_PRIOR = np.full(OPINIONS, 1 / OPINIONS)
 SWITCH_RATE = 0.003  # per label
 
 
@@ -44,49 +69,63 @@ def update_trust(head: Record) -> None:
 
 
 @step
-def _recall(head: Record, classes: Records, slot: int, relevance: float, trust: float, prior: Floats) -> None:
-    for k in range(len(classes)):
-        one = classes[k]
-        estimate = one.estimate if slot < 0 else one.snapshot[slot]
-        prior[k] = shrunk(head, one, one.long_run + relevance * (estimate - one.long_run), trust)
+def _judge_trust(head: Record, classes: Records, label: int, sign: float, trust: float, rows: Floats) -> None:
+    for j in range(OPINIONS):
+        for k in range(len(classes)):
+            rows[POSTERIOR, k] = shrunk(head, classes[k], rows[ESTIMATES, k], STRENGTHS[j] * trust) * rows[RATIOS, k]
+        normalise(rows[POSTERIOR])
+        head.trust_weight[j] *= (rows[POSTERIOR, label] + FORGIVENESS) ** sign
+    share_out(head.trust_weight, TRUST_PRIOR, SWITCH_RATE * (sign > 0))
 
 
 @step
-def _chance(prior: Floats, ratios: Floats, label: int) -> float:
-    total = 0.0
-    for k in range(len(prior)):
-        total += prior[k] * ratios[k]
-    return float(prior[label] * ratios[label] / total + FORGIVENESS)
+def apply_labels(head: Record, classes: Records) -> None:
+    """Bring up to date what is applied to events. A correction must not make up for what recalibrating has repaired."""
+    if apply_recalibration(head, classes):
+        forget_correction(head, classes, 1 if head.usual_age < SPANS[-1] else INPUTS)
+    apply_correction(head, classes)
 
 
 @step
 def learn_example(
-    head: Record, classes: Records, ratios: Floats, label: int, time: float, rows: Floats, scratch: Record
+    head: Record, classes: Records, code: int, time: float, score_range: int, rows: Floats, scratch: Record
 ) -> None:
-    logs, corrected, prior = rows[1], rows[2], rows[3]
-    take_logs(ratios, logs)
-    correct(head, classes, logs, 1.0, corrected)
-    slot, age, exact = locate(head, time)
-    unlabelled_trust = head.unlabelled_trust if slot < 0 else head.snapshot_trust[slot]
-    trust = _upheld(head) * unlabelled_trust
-    relevance = 1.0
-    if exact:
-        for j in range(OPINIONS):
-            _recall(head, classes, slot, relevance, STRENGTHS[j] * unlabelled_trust, prior)
-            head.trust_weight[j] *= _chance(prior, corrected, label)
-        share_out(head.trust_weight, TRUST_PRIOR, SWITCH_RATE)
+    """`code` is a label or a retraction. `rows` arrives with its SCORES, RATIOS and LOGS."""
+    label, sign = (code, 1.0) if code > EVENT else (EVENT - 1 - code, -1.0)
+    first, end = find_stretch(head, time)
+    age = head.events - (first + end) / 2 if end < head.events or end - first > STRIDE else 0.0
+    since = 0.0  # labels since the one that is taken back, if that was as late as usual
+    if sign > 0:
+        note_lateness(head, classes, head.events - age)
+        head.usual_age += (age - head.usual_age) / min(head.counted_labels + 1, 100)
+        head.label_event = head.events
     else:
-        # The estimate at hand may be of another time than the label, so a bad fit says nothing against trust.
-        # It shows how far to fall back on the stream's long-run prior.
-        relevance = 0.0
-        for j in range(OPINIONS):
-            relevance += head.relevance_weight[j] * STRENGTHS[j]
-            _recall(head, classes, slot, STRENGTHS[j], trust, prior)
-            head.relevance_weight[j] *= _chance(prior, corrected, label)
-        share_out(head.relevance_weight, RELEVANCE_PRIOR, SWITCH_RATE)
-    _recall(head, classes, slot, relevance, trust, prior)
-    if classes[label].tracked:
-        # On corrected ratios, so that the experts and the correction do not both make up for one error.
-        learn_label(head, classes, corrected, label, age, relevance, scratch)
-    learn_correction(head, classes, logs, prior, label, time, corrected)
+        since = max(age - head.usual_age, 0.0) * head.counted_labels / (head.counted_events + 1)
+
+    trust = recall(head, classes, first, end, rows[PEERS], rows[ESTIMATES])
+    upheld = _upheld(head)
+    for k in range(len(classes)):
+        rows[PRIOR, k] = shrunk(head, classes[k], rows[ESTIMATES, k], upheld * trust)
+        rows[POSTERIOR, k] = rows[PRIOR, k] * rows[RATIOS, k]
+    normalise(rows[POSTERIOR])
+    normalise(rows[SCORES])
+    was_suspicious = head.suspicious
+    random = weigh_selection(head, classes, label, sign * math.exp(-since / label_memory(head)), score_range, rows)
+    if head.suspicious > was_suspicious:
+        forget_correction(head, classes, INPUTS)
+
+    # A prior that was estimated under another calibration is no guide to what is left to correct under this one.
+    if is_sound(head, score_range) and head.events - age >= head.recalibrated_event:
+        correct(head, classes, rows[LOGS], 1.0, rows[RATIOS])
+        _judge_trust(head, classes, label, sign, trust, rows)
+        if classes[label].tracked:
+            # On corrected ratios, so that the experts and the correction do not both make up for one error.
+            learn_label(head, classes, rows[RATIOS], label, age, sign, scratch)
+        recall_context(head, classes, first, end - first, rows)
+        learn_correction(head, classes, label, sign, since, rows, scratch)
+    if random:
+        learn_recalibration(head, classes, label, sign, since, rows)
+    else:
+        doubt_recalibration(head, classes)
+    apply_labels(head, classes)
     update_trust(head)

@@ -4,37 +4,36 @@ import math
 
 from priorflow.pipeline.arrays import Floats, Ints
 from priorflow.pipeline.compiled import kernel, step
-from priorflow.pipeline.priors.adaptive.corrections import (
-    correct,
-    count_label,
-    coverage,
-    fade_correction,
-    normalise,
-    take_logs,
-)
+from priorflow.pipeline.priors.adaptive.corrections import correct, follow_context
 from priorflow.pipeline.priors.adaptive.cycles import set_clock
 from priorflow.pipeline.priors.adaptive.experts import combine, learn_event, share_weight
-from priorflow.pipeline.priors.adaptive.from_labels import learn_example, update_trust
+from priorflow.pipeline.priors.adaptive.from_labels import apply_labels, learn_example, update_trust
+from priorflow.pipeline.priors.adaptive.history import STRIDE, open_block, record_scores
 from priorflow.pipeline.priors.adaptive.jumps import allow_a_jump, detect_change
+from priorflow.pipeline.priors.adaptive.recalibration import recalibrate
 from priorflow.pipeline.priors.adaptive.regimes import switch_regimes
-from priorflow.pipeline.priors.adaptive.snapshots import take_snapshot
+from priorflow.pipeline.priors.adaptive.selection import count_event, coverage, range_of
 from priorflow.pipeline.priors.adaptive.state import (
     CLASS,
     CLASS_SIZE,
     EXPERTS,
     HEAD,
     HEAD_SIZE,
+    LOGS,
     NO_TIME,
+    RATIOS,
+    SCORES,
     SCRATCH,
     TICK,
     Record,
     Records,
 )
 from priorflow.pipeline.priors.adaptive.trust import observe_cell, shrunk, weigh_evidence
+from priorflow.pipeline.priors.adaptive.vectors import normalise
 from priorflow.pipeline.priors.adaptive.walks import follow_trends
+from priorflow.pipeline.priors.decision import EVENT
 from priorflow.pipeline.priors.score_cells import cell_of
 
-SCRATCH_ROWS = 4
 DEVIATIONS = 1.5  # for 90%: fewer than a normal's 1.645, since much of a mixture's variance lies in its far tails
 
 
@@ -42,7 +41,6 @@ DEVIATIONS = 1.5  # for 90%: fewer than a normal's 1.645, since much of a mixtur
 def _tick(head: Record, classes: Records, table: Floats, scratch: Record) -> None:
     weigh_evidence(head, classes, table)
     update_trust(head)
-    fade_correction(head, classes)
     detect_change(head)
     follow_trends(head, classes, scratch)
     share_weight(head)
@@ -72,37 +70,48 @@ def track(
     count = probabilities.shape[1]
     end = HEAD_SIZE + count * CLASS_SIZE
     head, classes, table = body[:HEAD_SIZE].view(HEAD)[0], body[HEAD_SIZE:end].view(CLASS), body[end:]
-    scratch, ratios = spare.view(SCRATCH)[0], rows[0]
+    scratch, scores, ratios = spare.view(SCRATCH)[0], rows[SCORES], rows[RATIOS]
     for i in range(len(labels)):
-        if labels[i] < 0:
+        is_event, taught = labels[i] == EVENT, head.label_event >= 0
+        if is_event:
             set_clock(head, classes, times[i])
         _trusted_prior(head, classes, priors[i])
         for k in range(count):
             ratios[k] = probabilities[i, k]
-        cell = cell_of(ratios, edges)
-        if head.label_event >= 0:
-            take_logs(ratios, rows[1])
-            correct(head, classes, rows[1], coverage(head, cell), probabilities[i])
+            scores[k] = ratios[k] * classes[k].trained
+        if is_event:
+            head.time = times[i] if math.isfinite(times[i]) else NO_TIME
+            if int(head.events) % STRIDE == 0:
+                open_block(head, classes)
+                if taught:
+                    follow_context(head, classes, rows)
+                    apply_labels(head, classes)
+            record_scores(head, classes, scores)
+        if taught or not is_event:
+            score_range = range_of(scores)
+            recalibrate(head, classes, ratios, rows[LOGS])
+            correct(head, classes, rows[LOGS], coverage(head, score_range), probabilities[i])
+            if is_event:
+                count_event(head, score_range)
+            elif -2 - count < labels[i] < count:
+                learn_example(head, classes, labels[i], times[i], score_range, rows, scratch)
         for k in range(count):
             probabilities[i, k] *= priors[i, k]
         normalise(probabilities[i])
 
-        if labels[i] < 0:
-            head.time = times[i] if math.isfinite(times[i]) else NO_TIME
-            take_snapshot(head, classes)
-            observe_cell(head, classes, table, cell, ratios)
+        if is_event:
+            observe_cell(head, classes, table, cell_of(ratios, edges), ratios)
             learn_event(head, classes, ratios, scratch)
             head.events += 1
             if int(head.events) % TICK == 0:
                 _tick(head, classes, table, scratch)
-        elif labels[i] < count:
-            count_label(head, cell)
-            learn_example(head, classes, ratios, labels[i], times[i], rows, scratch)
 
 
 @kernel
 def summarise(body: Floats, out: Floats) -> tuple[float, float, float, float]:
-    """Write the prior and its interval as three rows; return trust and the change points' count, event and time.
+    """Write the prior and its interval as three rows, and a fourth that marks the classes whose labels are ignored.
+
+    Return trust and the change points' count, event and time.
 
     The interval has the mean and variance of the experts' mixture. It is normal in the square root's arcsine,
     where a share's spread hardly depends on its size, and it stretches to the prior in use when trust is low.
@@ -123,5 +132,6 @@ def summarise(body: Floats, out: Floats) -> tuple[float, float, float, float]:
         out[2, k] = math.sin(min(angle + reach, math.pi / 2)) ** 2
     normalise(out[0])
     for k in range(count):
+        out[3, k] = classes[k].suspect
         out[1, k], out[2, k] = min(out[1, k], out[0, k]), max(out[2, k], out[0, k])
     return head.trust, head.change_points, head.change_event, head.change_time

@@ -5,8 +5,9 @@ import numpy as np
 from priorflow.pipeline.arrays import Floats, Ints
 from priorflow.pipeline.priors.adaptive import corrections
 from priorflow.pipeline.priors.adaptive.experts import FAMILY_PRIOR, FAMILY_SIZES, SMALLEST_MEAN
-from priorflow.pipeline.priors.adaptive.from_labels import RELEVANCE_PRIOR, TRUST_PRIOR
-from priorflow.pipeline.priors.adaptive.loop import SCRATCH_ROWS, summarise, track
+from priorflow.pipeline.priors.adaptive.from_labels import TRUST_PRIOR
+from priorflow.pipeline.priors.adaptive.loop import summarise, track
+from priorflow.pipeline.priors.adaptive.released import convert_first_layout
 from priorflow.pipeline.priors.adaptive.state import (
     CLASS,
     CLASS_SIZE,
@@ -15,12 +16,14 @@ from priorflow.pipeline.priors.adaptive.state import (
     JUMPS,
     NO_TIME,
     REGIMES,
+    SCRATCH_ROWS,
     SCRATCH_SIZE,
     Record,
     Records,
 )
-from priorflow.pipeline.priors.adaptive.trust import ASSUMED_MISS_COST, FEW_ROWS, MISS_COST, first_table
+from priorflow.pipeline.priors.adaptive.trust import ASSUMED_MISS_COST, FEW_ROWS, MISS_COST, OWED, first_table
 from priorflow.pipeline.priors.base import Estimate, Tracker
+from priorflow.pipeline.priors.curve_fitting import unproven
 from priorflow.pipeline.priors.decision import EVENTS, HEADER
 
 STEADY_GAIN = 1e-3  # of the expert that starts out believing in the training prior
@@ -32,12 +35,19 @@ NEW_MODEL_WEIGHT = 0.5
 EXPERT_FIELDS = ("weight", "gain", "time", "born", "jumps_before", "exposure", "regime_use", "knot", "knot_gain")
 CHANGE_FIELDS = ("change_points", "change_event", "change_time")
 TRUST_FIELDS = ("evidence", "evidence_events", "sampling_error", "tick_odds", "unlabelled_trust", "trust", "caution")
-LABEL_FIELDS = ("snapshot_time", "snapshot_trust", "relevance_weight", "trust_weight")
-SHARE_FIELDS = ("mean", "long_run", "previous", "knot_mean", "snapshot")
+LABEL_FIELDS = ("block_start", "block_time", "block_trust", "trust_weight")
+SHARE_FIELDS = ("mean", "previous", "knot_mean", "block_estimate", "block_score")
 
 
 class Adaptive(Tracker):
     """`adaptive`: a Bayesian mixture of accounts of how the prior moves, applied as far as it explains the stream."""
+
+    def restored(self, saved: Floats) -> Floats:
+        state = self.start()
+        if len(saved) == len(state):
+            return saved
+        convert_first_layout(saved, state, *self._records(state[HEADER:]))
+        return state
 
     def _first_body(self) -> Floats:
         table = first_table(self.calibration.cell_counts)
@@ -69,15 +79,19 @@ class Adaptive(Tracker):
         classes.scarcity = rows.any() * (FEW_ROWS / np.maximum(rows, 1)) ** 2
         head.miss_cost = MISS_COST if self.calibration.fitted else ASSUMED_MISS_COST
         head.recent_cells[0, :, : len(table) - 1] = (table[:-1] / table[-1] * classes.trained).sum(axis=1)
+        head.unproven = unproven(rows.sum() * self.calibration.fitted)
+        head.owed = 0 if rows.any() else OWED
         head.tick_odds = head.unlabelled_trust = head.trust = head.caution = 1
 
     @staticmethod
     def _start_labels(head: Record, classes: Records) -> None:
-        head.trust_weight, head.relevance_weight = TRUST_PRIOR, RELEVANCE_PRIOR
-        head.correction_weight = corrections.CORRECTION_PRIOR
-        head.slope_variance = corrections.SLOPE_VARIANCE * corrections.FIRST_VARIANCE
+        head.trust_weight, head.correction_weight = TRUST_PRIOR, corrections.CORRECTION_PRIOR
+        head.covariance = np.diag(corrections.SLOPE_VARIANCE)
         classes.bias_variance = corrections.FIRST_VARIANCE
-        head.snapshot_time = head.pending_time = NO_TIME
+        classes.share = classes.trained
+        head.surprise = corrections.FULL_PACE
+        head.block_time = NO_TIME
+        head.block_trust = 1
         head.label_event = -1
 
     def _track(self, body: Floats, ratios: Floats, times: Floats, labels: Ints, priors: Floats) -> None:
@@ -85,10 +99,12 @@ class Adaptive(Tracker):
         track(body, self.calibration.edges, ratios, times, labels, priors, scratch, rows)
 
     def _estimate(self, body: Floats) -> Estimate:
-        out = np.empty((3, self.classes))
+        out = np.empty((4, self.classes))
         trust, changes, event, time = summarise(body, out)
         last_event = int(event) if changes else None
-        return Estimate(out[0], out[1], out[2], trust, int(changes), last_event, None if time == NO_TIME else time)
+        last_time = None if time == NO_TIME else time
+        ignored = tuple(np.flatnonzero(out[3]).tolist())
+        return Estimate(out[0], out[1], out[2], trust, int(changes), last_event, last_time, ignored)
 
     def _carry_over(self, state: Floats, old: Tracker, old_state: Floats, columns: Ints) -> None:
         head, classes = self._records(state[HEADER:])
@@ -100,6 +116,7 @@ class Adaptive(Tracker):
         old_head, old_classes = old._records(old_state[HEADER:])
         for name in EXPERT_FIELDS + CHANGE_FIELDS + TRUST_FIELDS + LABEL_FIELDS:
             head[name] = old_head[name]
+        head.owed = min(head.owed[0], old_head.owed[0])
         for name in SHARE_FIELDS:
             classes[name] = self._rearranged(old_classes[name].astype(np.float64), columns)
         # The new training prior is fresh evidence about the stream, so it joins the experts.

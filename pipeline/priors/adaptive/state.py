@@ -1,7 +1,7 @@
 """How a stream's state is laid out: one HEAD record, one CLASS record per class, then trust's table.
 
 Records give compiled loops fixed strides and lengths, so they run on vector units. Saved states are these bytes:
-a change here needs a new state version.
+a change here needs a conversion like the one in released.py.
 """
 
 from typing import Any
@@ -29,7 +29,11 @@ EXPERTS = FIRST_DRIFT + DRIFTS
 CYCLE_KNOTS = (6, 24, 42)
 KNOTS = sum(CYCLE_KNOTS)
 RIVALS = 3
-SNAPSHOTS = 64
+BLOCKS = 48
+RANGE_GROUPS, RANGE_BANDS = 6, 8
+RANGES = RANGE_GROUPS * RANGE_BANDS
+SPANS = (16, 64, 512, 4096)  # events over which recent scores are averaged
+INPUTS = 1 + len(SPANS)  # of a correction, for each class: its log ratio, then its recent scores
 CORRECTIONS = 4  # the first is "no correction"
 OPINIONS = 4  # on how far to trust
 
@@ -64,20 +68,38 @@ HEAD = np.dtype(
         ("unlabelled_trust", "f8"),
         ("trust", "f8"),
         ("caution", "f8"),  # the estimate is applied as far as trust * caution
-        # snapshots.py
-        ("snapshot_time", "f8", SNAPSHOTS),
-        ("snapshot_trust", "f4", SNAPSHOTS),
+        ("unproven", "f8"),  # of the calibration: 1 without a holdout, and near 0 with a large one
+        ("owed", "f8"),  # the gain that tracking must show before it is applied in full
+        ("doubt", "f8"),  # the long-run mean of the mismatch
+        ("clumping", "f8"),  # and of how far events resemble their neighbours
+        ("spoken", "f8"),  # how far scores lie from the training prior
+        # history.py
+        ("block_start", "f8", BLOCKS),  # events before it
+        ("block_time", "f8", BLOCKS),  # of its first event
+        ("block_trust", "f4", BLOCKS),
+        # selection.py
+        ("in_range", "f4", (3, RANGES)),
+        ("counted_events", "f8"),
+        ("counted_labels", "f8"),
+        ("unflagged_labels", "f8"),
+        ("suspicious", "f8"),
+        # recalibration.py
+        ("random_labels", "f8"),
+        ("power", "f8"),
+        ("power_information", "f8"),
+        ("proof", "f8"),  # the share of the recalibration that is applied
+        ("recalibrated_event", "f8"),  # events before the latest large change
         # from_labels.py and corrections.py
         ("trust_weight", "f8", OPINIONS),
-        ("relevance_weight", "f8", OPINIONS),
         ("correction_weight", "f8", CORRECTIONS),
-        ("slope", "f4", (3, CORRECTIONS)),
-        ("slope_variance", "f4", CORRECTIONS),
+        ("slopes", "f4", (3, CORRECTIONS, INPUTS)),
+        ("covariance", "f4", (CORRECTIONS, INPUTS, INPUTS)),
         ("applied_slope", "f8"),
-        ("pending_time", "f8"),
+        ("surprise", "f8"),  # the mean probability that labels' other classes had
+        ("pending_event", "f8"),
         ("pending_labels", "f8"),
         ("lateness", "f8"),  # labels that arrive between an event and its own
-        ("cell_labels", "f4", (2, MOST_CELLS)),
+        ("usual_age", "f8"),  # events that do
         ("label_event", "f8"),  # events before the latest label, or -1
     ]
 )
@@ -90,11 +112,26 @@ CLASS = np.dtype(
         ("scarcity", "f8"),  # (FEW_ROWS / its rows in the reference) ** 2
         ("centre", "f8"),  # the mean of a prior about which nothing is known
         ("estimate", "f8"),  # the experts' weighted mean
-        ("long_run", "f8"),  # the long-run mean of the prior used
         ("velocity", "f8", DRIFTS),
         ("previous", "f8", DRIFTS),
         ("knot_mean", "f4", KNOTS),
-        ("snapshot", "f4", SNAPSHOTS),
+        # history.py
+        ("block_estimate", "f4", BLOCKS),
+        ("block_score", "f4", BLOCKS),
+        # selection.py
+        ("labels", "f4"),
+        ("unflagged_labels", "f4"),
+        ("lean", "f4", 2),  # a sum and its variance
+        ("excess", "f4", 2),
+        ("suspect", "f8"),
+        # recalibration.py
+        ("share", "f8"),
+        ("offset", "f8"),
+        ("information", "f4"),
+        ("pivot", "f4"),  # the log ratio about which the power turns
+        ("marked_shift", "f8"),
+        # corrections.py
+        ("context", "f4", len(SPANS)),
         ("bias", "f4", (3, CORRECTIONS)),
         ("bias_variance", "f4", CORRECTIONS),
         ("applied_bias", "f8"),
@@ -103,6 +140,9 @@ CLASS = np.dtype(
 
 # Scratch space, which is not saved.
 SCRATCH = np.dtype([(name, "f8", EXPERTS) for name in ("fit", "share", "doubt", "spread")])
+# And rows of one number per class, about the row at hand. A correction's inputs start at LOGS.
+SCORES, RATIOS, PRIOR, POSTERIOR, PEERS, ESTIMATES, LOGS = range(7)
+SCRATCH_ROWS = LOGS + INPUTS
 
 HEAD_SIZE = HEAD.itemsize // 8
 CLASS_SIZE = CLASS.itemsize // 8

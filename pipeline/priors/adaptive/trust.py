@@ -24,7 +24,7 @@ MISS_COST = 10.0  # trust is a half when a rival's lead is a tenth of the mixtur
 ASSUMED_MISS_COST = 40.0  # stricter, since adjusting scores that were never calibrated can do more harm
 BENEFIT_OF_DOUBT = 5.0  # nats
 LEAST_GAIN = 0.02  # nats per event, so that a small mismatch on a steady stream raises no alarm
-MOST_GAIN = 0.15  # nats per event: long runs of one class gain a great deal, and must not excuse more for it
+MOST_GAIN = 0.3  # nats per event: long runs of one class gain a great deal, and must not excuse more for it
 SLIGHT_MISS_COST = 16.0  # caution falls to a half well before trust does
 SMALL_REFERENCE_COST = 2.0  # caution is a half when the sampling error is half the gain
 NEGLIGIBLE = 0.04  # trust below this is none
@@ -36,6 +36,15 @@ LEAST_REACH = 0.7  # under 1, since the average rests on rare large values
 HARMLESS_MOVE = 0.15  # mean total variation between adjusted and unadjusted probabilities
 GRACE = 200  # events
 UNREACHED_COST = 60.0
+LONG_MEMORY = 10_000  # events
+OWED = 80.0  # nats, without a reference
+DOUBT_COST = 6.0
+CHECKING_LABELS = 100.0  # random ones, which halve those two
+LARGEST_MOVE = 4.0  # of the probabilities, as a multiple of their own distance from the training prior
+ANSWERED_MISMATCH = 0.03  # nats per event
+RECALIBRATION_COST = 4.0  # caution is a half when labels hold about this much information on each offset
+SHARED_LEAD = 0.7  # of the slowest rival's, which a mismatch gives the quick ones too
+CLUMPING_COST = 30.0
 TINY = np.float32(1e-20)  # keeps fading counts out of the subnormal range, where arithmetic is slow
 
 
@@ -85,19 +94,22 @@ def _observe_reach(head: Record, classes: Records, ratios: Floats, fit: float) -
     Under prior shift, (p0 . r) / (p . r) averages 1. Far less means that the scores never reach where calibrated
     ones would, which matters as far as adjusting moves the probabilities.
     """
-    unchanged_fit = moved = 0.0
+    unchanged_fit = moved = spoken = 0.0
     for k in range(len(classes)):
         unchanged_fit += classes[k].trained * ratios[k]
     for k in range(len(classes)):
         moved += abs(classes[k].estimate / fit - classes[k].trained / unchanged_fit) * ratios[k] / 2
+        spoken += abs(ratios[k] / unchanged_fit - 1) * classes[k].trained / 2
     head.reach += min(unchanged_fit / fit, MEMORY)
     head.moved += moved
+    head.spoken += spoken
 
 
 @step
 def _unreached(head: Record, kept: float) -> float:
     head.reach *= kept
     head.moved *= kept
+    head.spoken *= kept
     shortfall = max(LEAST_REACH - head.reach / head.evidence_events, 0.0)
     return float(UNREACHED_COST * shortfall * max(head.moved / (head.evidence_events + GRACE) - HARMLESS_MOVE, 0.0))
 
@@ -123,24 +135,39 @@ def weigh_evidence(head: Record, classes: Records, table: Floats) -> None:
         head.tick_odds[j] = 1.0
     gain = min(max(head.evidence[GAIN], 0.0), MOST_GAIN * head.evidence_events)
     gain += BENEFIT_OF_DOUBT + LEAST_GAIN * head.evidence_events
+    # The slowest rival leads by a lasting mismatch with the holdout. Labels that have recalibrated answer for some.
+    mismatch = max(head.evidence[RIVALS - 1], 0.0)
+    luck = LUCK + min(2 * head.proof, 1.0) * min(mismatch, ANSWERED_MISMATCH * head.evidence_events)
     misses = 0.0
     for rival in range(RIVALS):
-        misses += max(head.evidence[rival] - LUCK - EXCUSED[rival] * head.sampling_error, 0.0) ** 2
+        misses += max(head.evidence[rival] - luck - EXCUSED[rival] * head.sampling_error, 0.0) ** 2
     misses *= (head.miss_cost / gain) ** 2
     misses += _unreached(head, kept) ** 2
     trust = 1 / (1 + misses)
     head.unlabelled_trust = max(trust - NEGLIGIBLE, 0.0) / (1 - NEGLIGIBLE)
-    _set_caution(head, classes, misses, gain - LEAST_GAIN * head.evidence_events)
+    quick_lead = max(max(head.evidence[0], head.evidence[1]) - SHARED_LEAD * mismatch - LUCK, 0.0)
+    rate = TICK / min(head.events + GRACE, LONG_MEMORY)
+    head.clumping += rate * (min(CLUMPING_COST * quick_lead / gain, 1.0) - head.clumping)
+    _set_caution(head, classes, misses, gain - LEAST_GAIN * head.evidence_events, rate)
 
 
 @step
-def _set_caution(head: Record, classes: Records, misses: float, gain: float) -> None:
-    """Hold back for what biases the estimate yet is no cause for alarm: a slight mismatch, a small reference."""
+def _set_caution(head: Record, classes: Records, misses: float, gain: float, rate: float) -> None:
+    """Hold back for what biases the estimate yet is no cause for alarm: a slight mismatch, or thin evidence."""
+    fit = 1 / (1 + SLIGHT_MISS_COST * misses)
+    head.doubt += rate * (1 - fit - head.doubt)
+    head.owed = head.owed * (1 - TICK / LONG_MEMORY) + TINY
+    unchecked = 1 / (1 + head.random_labels / CHECKING_LABELS)
     noise = SMALL_REFERENCE_COST * head.has_reference * head.sampling_error / gain
-    guesswork = 0.0
+    noise += unchecked * head.owed / (max(head.evidence[GAIN], 0.0) + BENEFIT_OF_DOUBT)
+    # Scores that were hardly calibrated, and have misfitted before, are miscalibrated even while they seem to fit.
+    guesswork = (DOUBT_COST * head.doubt * head.unproven * unchecked) ** 2
+    # Scores that say next to nothing turn the least bias into a surge.
+    guesswork += (head.moved / (LARGEST_MOVE * head.spoken + 1e-9)) ** 8
     for k in range(len(classes)):
         guesswork += max(classes[k].estimate - classes[k].trained, 0.0) * classes[k].scarcity
-    head.caution = (1 + 1 / (1 + SLIGHT_MISS_COST * misses)) / 2 / (1 + noise**2 + guesswork)
+        guesswork += head.proof * RECALIBRATION_COST / (len(classes) * (classes[k].information + 1))
+    head.caution = (1 + fit) / 2 / (1 + noise**2 + guesswork)
 
 
 @step
