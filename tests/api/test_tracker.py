@@ -69,6 +69,17 @@ def test_labels_teach_however_they_are_spelt(holdout):
     assert results[0] == results[1] == results[2] == pytest.approx(0.5, abs=0.15)
 
 
+def test_confirmed_cases_alone_are_set_aside_and_named():
+    scores, labels = draw(np.random.default_rng(2), steady([9, 1], 4000), trained=[9, 1])
+    taught = PriorTracker({"car": 0.9, "truck": 0.1})
+    untaught, trucks = taught.copy(), np.flatnonzero(labels[:2000])
+    for tracker in (taught, untaught):
+        tracker.adjust(scores[:2000])
+    taught.learn(scores[trucks], NAMES[labels[trucks]])
+    assert (taught.ignored_labels, untaught.ignored_labels) == (["truck"], [])
+    np.testing.assert_allclose(*(tracker.adjust(scores[2000:]).probabilities for tracker in (taught, untaught)))
+
+
 def test_a_positive_class_is_chosen_below_one_half():
     assert PriorTracker({"no": 0.5, "yes": 0.5}, positive="yes").adjust([0.55, 0.45]).labels == "yes"
 

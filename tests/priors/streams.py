@@ -46,12 +46,12 @@ class Stream:
         times = np.full(len(scores), np.nan) if times is None else times
         return self.tracker.run(self.state, scores, times, np.full(len(scores), -1) if labels is None else labels)
 
-    def run_with_late_labels(self, scores, labels, labelled, delay=100):
+    def run_with_late_labels(self, scores, labels, labelled, delay=100, times=None):
         """Repeat each labelled event `delay` events later, and return what was tracked for the events alone."""
         events, late = np.arange(len(scores)), np.flatnonzero(labelled[:-delay])
         order = np.argsort(np.r_[events, late + delay + 0.5])
         rows, shown = np.r_[events, late][order], np.r_[np.full(len(scores), -1), labels[late]][order]
-        tracked = self.run(scores[rows], clock(len(scores))[rows], shown)
+        tracked = self.run(scores[rows], (clock(len(scores)) if times is None else times)[rows], shown)
         return type(tracked)(*(part[shown < 0] for part in tracked))
 
     @property

@@ -88,8 +88,8 @@ def test_many_classes(rng, classes, distance):
     assert error_rate(tracked.chosen, labels) < 0.6 * error_rate(scores.argmax(axis=1), labels)
 
 
-def test_four_classes_keep_under_eight_kilobytes():
-    assert Stream(assume_calibrated(np.ones(4))).state.nbytes < 8192
+def test_four_classes_keep_under_ten_kilobytes():
+    assert Stream(assume_calibrated(np.ones(4))).state.nbytes < 10_240
 
 
 @pytest.mark.parametrize("with_holdout", [True, False])
@@ -192,3 +192,15 @@ def test_labels_for_flagged_cases_alone_do_not_drag_the_prior(rng, calibration, 
     taught = Stream(calibration).run_with_late_labels(scores, labels, scores[:, 1] > 0.7, delay)
     assert abs((taught.priors - untaught.priors)[:, 1].mean()) < 0.005
     assert error_rate(taught.chosen, labels) < 1.02 * error_rate(untaught.chosen, labels)
+
+
+def test_timid_scores_without_a_holdout_are_hardly_moved(rng):
+    trained = [0.6, 0.25, 0.1, 0.05]
+    scores, labels = draw(rng, steady(trained, 1500), 3, trained)
+    chosen = Stream(assume_calibrated(trained)).run(scores**0.75).chosen
+    assert error_rate(chosen, labels) < 1.05 * error_rate(scores.argmax(axis=1), labels)
+
+
+def test_scores_that_say_nothing_and_lie_just_above_the_training_prior_are_no_surge(rng):
+    scores = between(0.76 + 0.01 * rng.standard_normal(10_000))
+    assert Stream(assume_calibrated([0.8, 0.2])).run(scores).chosen.mean() < 0.02

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.priors.base import EVENT, retraction_of
 from priorflow.pipeline.priors.calibration import Calibration, assume_calibrated
+from priorflow.pipeline.priors.decision import HEADER
 from priorflow.pipeline.settings import TRACKERS
 from tests.priors.streams import Stream, calibration_for, clock, draw, steady
 
@@ -27,7 +29,7 @@ def rough_rows(rng, rows=1500, classes=3):
     times = clock(rows) - 20_000 * (rng.random(rows) < 0.2)
     odd = rng.random(rows) < 0.1
     times[odd] = rng.choice([np.nan, np.inf, 0, -1e9, 4.1e9, 1.8e12, 1e300], odd.sum())
-    return scores, times, np.where(rng.random(rows) < 0.2, labels, -1)
+    return scores, times, np.select([rng.random(rows) < 0.2, odd], [labels, retraction_of(labels)], EVENT)
 
 
 def assert_valid(stream, tracked):
@@ -105,6 +107,14 @@ def test_resuming_keeps_the_prior_under_the_new_columns(name, old_name, calibrat
     assert prior[1] == pytest.approx(0.4) if name == "none" else prior[1] > 2 * prior[0]
     assert prior[2] == pytest.approx(0.2, abs=0.03)
     assert_valid(new, new.run(*rough_rows(rng)))
+
+
+def test_a_retraction_is_no_event(name, calibration, rng):
+    scores, labels = draw(rng, steady([8, 1, 1], 300))
+    stream = Stream(calibration, name, positive=1)
+    stream.run(scores, labels=retraction_of(labels))
+    assert not stream.state[:HEADER].any()
+    assert name == "adaptive" or (stream.state == stream.tracker.start()).all()
 
 
 def test_arrays_that_do_not_fit_are_refused(name, calibration):

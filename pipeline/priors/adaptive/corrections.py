@@ -30,12 +30,12 @@ FIRST_VARIANCE = np.array([0.0, 0.1, 0.3, 0.9])  # of a bias
 BIAS_NOISE = np.array([0.0, 3e-4, 4.5e-3, 7e-2])  # added to that at each label
 SLOPE_VARIANCE = np.array([0.03, 0.1, 0.1, 0.1, 0.1])
 SLOPE_NOISE = 0.02  # as a share of a bias's
-CONTEXT_NOISE = 1e-4
+CONTEXT_NOISE = 5e-4
 REVERSION = 0.25  # toward no correction, per unit of noise
 SLOPE_RANGE = (-0.8, 3.0)
 LARGEST_BIAS = 30.0
 DEEPEST = -8.0  # log ratios below this all teach the slope the same
-SWITCH_RATE = 0.01  # per label
+SWITCH_RATE = 0.003  # per label
 FORGIVENESS = 0.03  # added to each probability that is judged, so that one wrong label decides nothing
 FULL_PACE = 0.1  # labels that surprise less than this say less, so noise, switches and forgiveness fall with it
 PROMPT = 20.0  # labels: all that come between an event and its own count as so many at most
@@ -169,7 +169,8 @@ def _filter(head: Record, classes: Records, c: int, label: int, weight: float, r
     # Expected and observed information, averaged: the latter tempers the step after a confident mistake.
     curvature = 1 / (2 * (1 - posterior[label]) + 1e-9)
     gain = weight / max(1 + weight * curvature * spread, 0.5)
-    pace = _pace(head) * (weight > 0) * _say(head)
+    # A retraction leaves the variances: growing them again could run away if its label was never learnt.
+    narrowing, pace = max(gain, 0.0) * curvature, _pace(head) * (weight > 0) * _say(head)
     noise = pace * BIAS_NOISE[c]
     kept = 1 - REVERSION * noise
 
@@ -178,14 +179,14 @@ def _filter(head: Record, classes: Records, c: int, label: int, weight: float, r
         slope = (head.slopes[LIVE, c, j] + gain * move[j]) * (kept if j == 0 else 1.0)
         head.slopes[LIVE, c, j] = min(max(slope, low), high)
         for i in range(INPUTS):
-            covariance[j, i] -= gain * curvature * (move[j] * move[i])
+            covariance[j, i] -= narrowing * (move[j] * move[i])
         room = max(1 - covariance[j, j], 0.0)  # an input that never varies must not gather doubt without end
         covariance[j, j] += room * (SLOPE_NOISE * noise if j == 0 else CONTEXT_NOISE * pace)
     for k in range(len(classes)):
         one = classes[k]
         shift = one.bias_variance[c] * ((k == label) - posterior[k])
         one.bias[LIVE, c] = min(max(kept * (one.bias[LIVE, c] + gain * shift), -LARGEST_BIAS), LARGEST_BIAS)
-        one.bias_variance[c] = kept**2 * (one.bias_variance[c] - gain * curvature * shift**2) + noise
+        one.bias_variance[c] = kept**2 * (one.bias_variance[c] - narrowing * shift**2) + noise
 
 
 @step

@@ -17,7 +17,7 @@ from priorflow.pipeline.priors.adaptive.corrections import (
     recall_context,
 )
 from priorflow.pipeline.priors.adaptive.experts import learn_label
-from priorflow.pipeline.priors.adaptive.history import STRIDE, find_stretch, recall
+from priorflow.pipeline.priors.adaptive.history import STRIDE, find_stretch, is_timed, recall
 from priorflow.pipeline.priors.adaptive.recalibration import (
     apply_recalibration,
     doubt_recalibration,
@@ -117,11 +117,13 @@ def learn_example(
     # A prior that was estimated under another calibration is no guide to what is left to correct under this one.
     if is_sound(head, score_range) and head.events - age >= head.recalibrated_event:
         correct(head, classes, rows[LOGS], 1.0, rows[RATIOS])
-        _judge_trust(head, classes, label, sign, trust, rows)
-        if classes[label].tracked:
+        timed = is_timed(head, time)  # if not, it says nothing of any one moment
+        if timed:
+            _judge_trust(head, classes, label, sign, trust, rows)
+        if timed and classes[label].tracked:
             # On corrected ratios, so that the experts and the correction do not both make up for one error.
             learn_label(head, classes, rows[RATIOS], label, age, sign, scratch)
-        recall_context(head, classes, first, end - first, rows)
+        recall_context(head, classes, first if timed else 0.0, end - first, rows)
         learn_correction(head, classes, label, sign, since, rows, scratch)
     if random:
         learn_recalibration(head, classes, label, sign, since, rows)

@@ -83,9 +83,14 @@ def recall(head: Record, classes: Records, first: float, end: float, scores: Flo
 
 
 @step
+def is_timed(head: Record, time: float) -> bool:
+    return math.isfinite(time) and head.time > NO_TIME
+
+
+@step
 def find_stretch(head: Record, time: float) -> tuple[float, float]:
     """Return the stretch that holds the event of this time: one block, or several that began at that very time."""
-    if not math.isfinite(time) or head.time == NO_TIME:
+    if not is_timed(head, time):
         return max(head.events - UNTIMED, 0.0), head.events
     first = last = OPEN if time > head.time else 0
     for block in range(first, BLOCKS):

@@ -88,19 +88,22 @@ def track(
                     apply_labels(head, classes)
             record_scores(head, classes, scores)
         if taught or not is_event:
-            score_range = range_of(scores)
             recalibrate(head, classes, ratios, rows[LOGS])
-            correct(head, classes, rows[LOGS], coverage(head, score_range), probabilities[i])
+        cell = cell_of(ratios, edges)
+        if taught or not is_event:
+            score_range = range_of(scores)
+            correct(head, classes, rows[LOGS], coverage(head, score_range, cell), probabilities[i])
             if is_event:
                 count_event(head, score_range)
             elif -2 - count < labels[i] < count:
+                head.withheld[cell] = 0
                 learn_example(head, classes, labels[i], times[i], score_range, rows, scratch)
         for k in range(count):
             probabilities[i, k] *= priors[i, k]
         normalise(probabilities[i])
 
         if is_event:
-            observe_cell(head, classes, table, cell_of(ratios, edges), ratios)
+            observe_cell(head, classes, table, cell, ratios)
             learn_event(head, classes, ratios, scratch)
             head.events += 1
             if int(head.events) % TICK == 0:

@@ -16,10 +16,10 @@ MEMORY = 1000.0  # labels, or more if they are very late or nearly all of one cl
 FEWEST_RARE = 12.0  # labels in memory that are not of the commonest class
 ASSUMED_LABELS = 5.0  # in the shares of the training prior
 FEW_LABELS = 20.0  # too few to tell whether they are random
-OFFSET_PRECISION, POWER_PRECISION = 1.2, 200.0
+OFFSET_PRECISION, POWER_PRECISION = 1.2, 150.0
 CHANCE = 2.0  # per class: the chi-square that is put down to chance
-CLUMPED = 0.4  # where events resemble their neighbours so much, labels are no fair sample of a class
-LARGE_CHANGE = 0.25  # in a class's log ratio
+CLUMPED = 0.24  # where events resemble their neighbours so much, labels are no fair sample of a class
+LARGE_CHANGE = 0.1  # in a class's log ratio
 LASTING = 10.0  # times as long as a correction, once labels stop
 
 
@@ -44,7 +44,7 @@ def learn_recalibration(head: Record, classes: Records, label: int, sign: float,
     for k in range(len(classes)):
         posterior[k] = classes[k].share * math.exp((1 + head.power) * logs[k] + classes[k].offset)
     normalise(posterior)
-    memory = max(MEMORY, head.lateness / 16, FEWEST_RARE / (abs(1 - commonest) + 1e-4))
+    memory = max(MEMORY, head.lateness / 32, FEWEST_RARE / (abs(1 - commonest) + 1e-4))
     kept, weight = 1 - (sign > 0) / memory, sign * math.exp(-since / memory)
     head.random_labels = max(head.random_labels * kept + weight, 0.0)
     labels = head.random_labels + ASSUMED_LABELS
@@ -64,7 +64,7 @@ def learn_recalibration(head: Record, classes: Records, label: int, sign: float,
         one.offset += weight * miss / (one.information + OFFSET_PRECISION)
         one.share = max(one.share + weight * ((k == label) - one.share) / labels, 1e-6)
     head.power_information = max(head.power_information * kept + weight * (square - mean**2 + gradient**2) / 2, 0.0)
-    power = head.power + weight * gradient / (2 * head.power_information + POWER_PRECISION)
+    power = head.power + weight * gradient / (head.power_information + POWER_PRECISION)
     power = min(max(power, SLOPE_RANGE[0]), SLOPE_RANGE[1])
     for k in range(len(classes)):
         one = classes[k]
@@ -75,7 +75,7 @@ def learn_recalibration(head: Record, classes: Records, label: int, sign: float,
 @step
 def doubt_recalibration(head: Record, classes: Records) -> None:
     """Labels do not look random. If they did so only briefly, they never were, and what they taught goes."""
-    kept = 1 - (FEW_LABELS / (FEW_LABELS + head.random_labels)) ** 2
+    kept = 1 - (FEW_LABELS / (FEW_LABELS + 2 * head.random_labels)) ** 2
     head.random_labels *= kept
     head.power *= kept
     head.power_information *= kept

@@ -4,6 +4,7 @@ import numpy as np
 
 from priorflow.pipeline.arrays import Floats
 from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.priors.adaptive.selection import LABELS
 from priorflow.pipeline.priors.adaptive.state import BLOCKS, CLASS, HEAD, Record, Records
 from priorflow.pipeline.priors.decision import HEADER
 
@@ -41,8 +42,10 @@ def convert_first_layout(saved: Floats, state: Floats, head: Record, classes: Re
             new[name] = old[name]
     head.slopes[..., 0], head.covariance[..., 0, 0] = old_head["slope"], old_head["slope_variance"]
     head.owed, head.spoken, head.pending_event = 0, head.moved, head.events
-    classes.labels = classes.trained * (head.label_event >= 0)  # so that the next label is not alone in its class
-    head.counted_labels = classes.labels.sum()
+    if head.label_event[0] >= 0:  # its labels count as sound and evenly spread, until new ones show otherwise
+        classes.labels, head.counted_labels, head.in_range[0, LABELS] = classes.trained, 1, 1
+        seen, due = old_head["cell_labels"][0]
+        head.withheld = np.maximum(1 - 2 * (seen + 0.5) / (due + 1), 0)
 
     last = int(head.events[0]) - 1
     taken = np.concatenate([(last // gap - (last // gap - np.arange(size)) % size) * gap for gap, size in RINGS])

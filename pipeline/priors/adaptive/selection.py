@@ -59,15 +59,18 @@ def is_sound(head: Record, score_range: int) -> bool:
     if not head.suspicious:
         return True
     events, others = head.in_range[EVENTS, score_range], head.in_range[UNSUSPECTED, score_range]
-    unreported = events - (head.in_range[LABELS, score_range] - others)
-    return bool(others > NEARLY_ALL * max(unreported, LEAST_UNREPORTED * events) + 2)
+    labels = head.in_range[LABELS, score_range]
+    if labels > 2 * events:  # events are counted from the first label on, so a first batch has none to compare with
+        return False
+    return bool(others > NEARLY_ALL * max(events - labels + others, LEAST_UNREPORTED * events) + 2)
 
 
 @step
-def coverage(head: Record, score_range: int) -> float:
+def coverage(head: Record, score_range: int, cell: int) -> float:
     """Return 1 for a range that gets half its fair share of sound labels or more, and near 0 for one that gets none."""
     due = head.in_range[EVENTS, score_range] * head.counted_labels / (head.counted_events + 1)
-    return float(is_sound(head, score_range) * min(2 * (head.in_range[LABELS, score_range] + 0.5) / (due + 1), 1.0))
+    share = min(2 * (head.in_range[LABELS, score_range] + 0.5) / (due + 1), 1.0 - head.withheld[cell])
+    return float(is_sound(head, score_range) * share)
 
 
 @step
@@ -106,6 +109,7 @@ def weigh_selection(head: Record, classes: Records, label: int, weight: float, s
         for other in range(RANGES):
             head.in_range[count, other] = head.in_range[count, other] * np.float32(kept) + TINY
 
+    sure = SURE + math.log(len(classes)) / 3  # more classes give more chances of a fluke
     random, head.suspicious = True, False
     for k in range(len(classes)):
         one, miss = classes[k], (k == label) - posterior[k]
@@ -113,18 +117,17 @@ def weigh_selection(head: Record, classes: Records, label: int, weight: float, s
         one.unflagged_labels = max(one.unflagged_labels * kept + weight * unflagged * (k == label), TINY)
         lean = _add(one.lean, kept, weight, scores[k] - peers[k], (scores[k] - peers[k]) ** 2)
         excess = _add(one.excess, kept, weight, miss, (miss**2 + posterior[k] * (1 - posterior[k])) / 2)
-        bar = SURE / (1 + one.suspect)  # lower once it is passed, so that the verdict does not flicker
+        bar = sure - one.suspect / 2  # lower once it is passed, so that the verdict does not flicker
         alone = one.labels > head.counted_labels - NO_LABEL
-        one.suspect = excess > bar and (
-            alone
-            or (lean > bar and head.unflagged_labels > UNFLAGGED_SHARE * head.counted_labels)
-            or _glaring(one.labels, head.counted_labels, one.trained, GLARING)
-            or _glaring(one.unflagged_labels, head.unflagged_labels, one.trained, GLARING_UNFLAGGED)
-        )
+        reaches = lean > bar and head.unflagged_labels > UNFLAGGED_SHARE * head.counted_labels
+        glaring = _glaring(one.labels, head.counted_labels, one.trained, GLARING)
+        reported = k != usual and _glaring(one.unflagged_labels, head.unflagged_labels, one.trained, GLARING_UNFLAGGED)
+        one.suspect = (excess > bar and (alone or reaches or glaring or reported)) or (reported and lean > bar)
         if not alone and abs(head.counted_labels - head.counted_events) < UNCHOSEN * head.counted_events:
             one.suspect = False
         head.suspicious = head.suspicious or one.suspect or alone
-        random &= abs(lean) < SURE + math.log(len(classes)) / 4
-    for count in range(LABELS, UNSUSPECTED + 1 - int(classes[label].suspect)):
+        random &= abs(lean) < sure
+    doubted = classes[label].suspect or classes[label].labels > head.counted_labels - NO_LABEL
+    for count in range(LABELS, UNSUSPECTED if doubted else UNSUSPECTED + 1):
         head.in_range[count, score_range] = max(head.in_range[count, score_range] + weight, 0.0)
     return random and not head.suspicious

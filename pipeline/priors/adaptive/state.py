@@ -32,7 +32,7 @@ RIVALS = 3
 BLOCKS = 48
 RANGE_GROUPS, RANGE_BANDS = 6, 8
 RANGES = RANGE_GROUPS * RANGE_BANDS
-SPANS = (16, 64, 512, 4096)  # events over which recent scores are averaged
+SPANS = (16, 48, 256, 4096)  # events over which recent scores are averaged
 INPUTS = 1 + len(SPANS)  # of a correction, for each class: its log ratio, then its recent scores
 CORRECTIONS = 4  # the first is "no correction"
 OPINIONS = 4  # on how far to trust
@@ -83,6 +83,7 @@ HEAD = np.dtype(
         ("counted_labels", "f8"),
         ("unflagged_labels", "f8"),
         ("suspicious", "f8"),
+        ("withheld", "f4", MOST_CELLS),  # of the correction, in cells where a first-release state had few labels
         # recalibration.py
         ("random_labels", "f8"),
         ("power", "f8"),

@@ -37,10 +37,10 @@ HARMLESS_MOVE = 0.15  # mean total variation between adjusted and unadjusted pro
 GRACE = 200  # events
 UNREACHED_COST = 60.0
 LONG_MEMORY = 10_000  # events
-OWED = 80.0  # nats, without a reference
+OWED = 60.0  # nats, without a reference
 DOUBT_COST = 6.0
 CHECKING_LABELS = 100.0  # random ones, which halve those two
-LARGEST_MOVE = 4.0  # of the probabilities, as a multiple of their own distance from the training prior
+LARGEST_MOVE = 6.0  # of the probabilities, as a multiple of their own distance from the training prior
 ANSWERED_MISMATCH = 0.03  # nats per event
 RECALIBRATION_COST = 4.0  # caution is a half when labels hold about this much information on each offset
 SHARED_LEAD = 0.7  # of the slowest rival's, which a mismatch gives the quick ones too
@@ -155,7 +155,7 @@ def weigh_evidence(head: Record, classes: Records, table: Floats) -> None:
 def _set_caution(head: Record, classes: Records, misses: float, gain: float, rate: float) -> None:
     """Hold back for what biases the estimate yet is no cause for alarm: a slight mismatch, or thin evidence."""
     fit = 1 / (1 + SLIGHT_MISS_COST * misses)
-    head.doubt += rate * (1 - fit - head.doubt)
+    head.doubt += rate * ((1 - fit) ** 2 - head.doubt)
     head.owed = head.owed * (1 - TICK / LONG_MEMORY) + TINY
     unchecked = 1 / (1 + head.random_labels / CHECKING_LABELS)
     noise = SMALL_REFERENCE_COST * head.has_reference * head.sampling_error / gain
