@@ -24,7 +24,7 @@ def _end(head: Record, block: int) -> float:
 @step
 def _merge(values: Floats, block: int, share: float) -> None:
     values[block] += share * (values[block + 1] - values[block])
-    for later in range(block + 1, OPEN):
+    for later in range(max(block, 0) + 1, OPEN):  # an index that cannot be negative compiles to a plain copy
         values[later] = values[later + 1]
 
 
@@ -49,10 +49,7 @@ def open_block(head: Record, classes: Records) -> None:
 
 
 @step
-def record_scores(head: Record, classes: Records, scores: Floats) -> None:
-    total = 0.0
-    for k in range(len(classes)):
-        total += scores[k]
+def record_scores(head: Record, classes: Records, scores: Floats, total: float) -> None:
     rate = 1 / (head.events - head.block_start[OPEN] + 1)
     scale = rate / total
     for k in range(len(classes)):

@@ -76,9 +76,11 @@ def track(
         if is_event:
             set_clock(head, classes, times[i])
         _trusted_prior(head, classes, priors[i])
+        total = 0.0
         for k in range(count):
             ratios[k] = probabilities[i, k]
             scores[k] = ratios[k] * classes[k].trained
+            total += scores[k]
         if is_event:
             head.time = times[i] if math.isfinite(times[i]) else NO_TIME
             if int(head.events) % STRIDE == 0:
@@ -86,7 +88,7 @@ def track(
                 if taught:
                     follow_context(head, classes, rows)
                     apply_labels(head, classes)
-            record_scores(head, classes, scores)
+            record_scores(head, classes, scores, total)
         if taught or not is_event:
             recalibrate(head, classes, ratios, rows[LOGS])
         cell = cell_of(ratios, edges)

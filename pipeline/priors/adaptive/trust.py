@@ -166,7 +166,8 @@ def _set_caution(head: Record, classes: Records, misses: float, gain: float, rat
     guesswork += (head.moved / (LARGEST_MOVE * head.spoken + 1e-9)) ** 8
     for k in range(len(classes)):
         guesswork += max(classes[k].estimate - classes[k].trained, 0.0) * classes[k].scarcity
-        guesswork += head.proof * RECALIBRATION_COST / (len(classes) * (classes[k].information + 1))
+        if head.proof > 0:
+            guesswork += head.proof * RECALIBRATION_COST / (len(classes) * (classes[k].information + 1))
     head.caution = (1 + fit) / 2 / (1 + noise**2 + guesswork)
 
 
