@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from copy import copy
+from copy import copy, deepcopy
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,10 +11,13 @@ from numpy.typing import ArrayLike
 from priorflow.conversions import as_classes, as_columns, as_floats, as_scores, as_seconds, named_shares
 from priorflow.pipeline.arrays import Floats, Ints
 from priorflow.pipeline.errors import PriorflowError
-from priorflow.pipeline.priors.base import EVENT
+from priorflow.pipeline.messages.summary import Interval
+from priorflow.pipeline.priors.base import EVENT, Estimate
 from priorflow.pipeline.priors.calibration import Calibration, assume_calibrated, checked_scores, fit_calibration
 from priorflow.pipeline.priors.trackers import Tracked, make_tracker
 from priorflow.pipeline.settings import Settings
+from priorflow.pipeline.summaries.summariser import Summariser
+from priorflow.pipeline.summaries.summary_input import Rows
 
 
 class Adjusted(NamedTuple):
@@ -23,6 +26,14 @@ class Adjusted(NamedTuple):
     probabilities: Floats
     labels: Any
     priors: Floats  # the class mix that each row was adjusted to, estimated from earlier rows only
+
+
+class _Columns(NamedTuple):
+    """The model, as a summariser sees it."""
+
+    name: str
+    classes: tuple[str, ...]
+    calibration: Calibration
 
 
 class PriorTracker:
@@ -66,6 +77,8 @@ class PriorTracker:
         settings = Settings(method, forgetting, window, objective="accuracy" if positive is None else "f1")
         self._tracker = make_tracker(settings, calibration, column)
         self._state = self._tracker.start()
+        self._model = _Columns("", tuple(map(str, range(len(self.classes)))), calibration)
+        self._summariser = Summariser(Settings.summary_period, publishes=False) if method == "adaptive" else None
 
     @classmethod
     def from_holdout(
@@ -118,7 +131,7 @@ class PriorTracker:
     def copy(self) -> Self:
         """Return a tracker at the same point of the stream, which moves on by itself."""
         twin = copy(self)
-        twin._state = self._state.copy()
+        twin._state, twin._summariser = self._state.copy(), deepcopy(self._summariser)
         return twin
 
     @property
@@ -127,18 +140,18 @@ class PriorTracker:
 
     @property
     def prior(self) -> Floats:
-        """The class mix now, in the order of `classes`."""
-        return self._tracker.estimate(self._state).prior
+        """The class mix now, in the order of `classes`. The one that `adjust` finds safe to apply can differ."""
+        return self._mix().prior
 
     @property
     def interval(self) -> tuple[Floats, Floats] | None:
-        """The low and high ends of each class's 90% credible interval. Only `adaptive` has one."""
-        estimate = self._tracker.estimate(self._state)
+        """The low and high ends of each class's 90% interval. Only `adaptive` has one."""
+        estimate = self._mix()
         return None if estimate.low is None or estimate.high is None else (estimate.low, estimate.high)
 
     @property
     def trust(self) -> float:
-        """From 0 to 1: how well a change of class mix explains the stream. Under 0.5 is the sign to retrain."""
+        """From 0 to 1: how well a change of class mix explains the stream. Adjusting fades as it falls."""
         return self._tracker.estimate(self._state).trust
 
     @property
@@ -157,4 +170,16 @@ class PriorTracker:
             labels.fill(EVENT)
         elif len(labels) != len(rows):
             raise PriorflowError(f"There are {len(labels)} labels for {len(rows)} rows. Give one for each row.")
-        return self._tracker.run(self._state, rows, as_seconds(times, len(rows)), labels)
+        rows, seconds = np.ascontiguousarray(rows), as_seconds(times, len(rows))
+        probabilities, priors, chosen = tracked = self._tracker.run(self._state, rows, seconds, labels)
+        if self._summariser:
+            answers = probabilities, chosen, rows.argmax(axis=1), priors
+            self._summariser.add(Rows(seconds, labels, rows, *answers, np.zeros(len(rows), bool)), self._model)
+        return tracked
+
+    def _mix(self) -> Estimate:
+        if not (shares := self._summariser and self._summariser.current_shares()):
+            return self._tracker.estimate(self._state)
+        own = [shares.get(name, Interval(0, 0, 0)) for name in self._model.classes]
+        prior, low, high = np.array([(share.estimate, share.low, share.high) for share in own]).T
+        return Estimate(prior / prior.sum(), low=low, high=high)

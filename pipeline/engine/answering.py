@@ -16,6 +16,7 @@ from priorflow.pipeline.labels.waiting import Waiting
 from priorflow.pipeline.messages.coded import Coded
 from priorflow.pipeline.messages.events import Events
 from priorflow.pipeline.messages.predictions import Answers, Predictions
+from priorflow.pipeline.priors.base import retraction_of
 from priorflow.pipeline.priors.trackers import Tracked
 from priorflow.pipeline.summaries.summary_input import Rows
 
@@ -48,7 +49,7 @@ class _Group:
     def answer(self, scorer: Scorer, predictions: Predictions) -> Answers:
         scores, labels = self._usable(scorer, predictions)
         is_example = labels >= 0
-        labels = np.where(self.events.retractions, -2 - labels, labels)
+        labels = np.where(self.events.retractions, retraction_of(labels), labels)
         tracked = self._track(scores, labels)
         rows = Rows(
             self.events.times,

@@ -27,6 +27,8 @@ class LocalRun:
         predictions = self.engine.process_and_train(joined.events)
         if self.join:
             self.join.release()
+        if self.engine.setup.publishes:
+            self._summaries |= {(own.stream, own.start): own for own in self.engine.revised_summaries()}
         refused = [(place_of(row), refusal) for row, refusal in predictions.refused.items()]
         return predictions, refused + [(place, no_room_for_label()) for place in joined.no_room]
 
@@ -34,12 +36,6 @@ class LocalRun:
         """Once there are no more events."""
         return [(label.ticket, unmatched_label()) for label in self.join.early] if self.join else []
 
-    def collect_summaries(self, keep: bool = True) -> None:
-        """Call this now and then, or the streams hold on to their finished periods."""
-        revised = self.engine.revised_summaries()
-        self._summaries |= {(summary.stream, summary.start): summary for summary in revised if keep}
-
     def summaries(self) -> list[Summary]:
         """The last word on each period, by stream and then by time."""
-        self.collect_summaries()
         return sorted(self._summaries.values(), key=lambda own: (own.stream, own.start is not None, own.start or 0))

@@ -9,8 +9,10 @@ from priorflow.pipeline.settings import Settings
 
 
 class Setup:
-    def __init__(self, settings: Settings, model: Model | None = None, classes: tuple[str, ...] = ()) -> None:
-        """`classes` names scores that come as a list or as one probability."""
+    def __init__(
+        self, settings: Settings, model: Model | None = None, classes: tuple[str, ...] = (), publishes: bool = True
+    ) -> None:
+        """`classes` names scores that come as a list or as one probability. `publishes` is as for a Summariser."""
         if settings.objective == "f1" and settings.positive is None:
             raise PriorflowError("--objective f1 needs the class whose F1 counts, as --positive CLASS")
         if settings.unlabelled and not settings.label_wait:
@@ -19,7 +21,7 @@ class Setup:
             raise PriorflowError(
                 f"--positive {settings.positive!r} is not among the model's classes {list(model.classes)}"
             )
-        self.settings = settings
+        self.settings, self.publishes = settings, publishes
         self.given = Predictor(settings, model) if model else None
         self.classifies = bool(model and model.classifier)
         # The order in which a training prior was typed says nothing about the order of unnamed scores.

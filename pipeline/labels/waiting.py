@@ -11,6 +11,7 @@ from priorflow.pipeline.arrays import Floats, Ints, objects
 from priorflow.pipeline.compiled import kernel
 from priorflow.pipeline.messages.coded import Coded
 from priorflow.pipeline.messages.events import Events
+from priorflow.pipeline.priors.base import EVENT as UNLABELLED
 from priorflow.pipeline.summaries.summary_input import Rows
 
 # What an entry is. A void one has given way to another with its id.
@@ -119,7 +120,7 @@ class Waiting:
 
     def exchange_served(self, entries: Ints, rows: Rows, classes: tuple[str, ...]) -> None:
         """Keep what these rows' events are being served, and write into their examples what their events were."""
-        places, is_event = entries - self._base, rows.labels == -1
+        places, is_event = entries - self._base, rows.labels == UNLABELLED
         names, width = self.codes_of([*classes, classes]), len(classes)
         if len(events := np.flatnonzero(is_event & (places >= 0))):
             at = places[events]

@@ -36,10 +36,13 @@ class OtherPeriod(PriorflowError):
 class Summariser:
     """A period's key is its start over its length. Periods rest as bytes, and are held as tables while they change."""
 
-    def __init__(self, period_seconds: float, wait_seconds: float = 0.0, stream: str = "") -> None:
+    def __init__(
+        self, period_seconds: float, wait_seconds: float = 0.0, stream: str = "", publishes: bool = True
+    ) -> None:
+        """If it `publishes`, each change is held until `revised` is called."""
         if not 0 < period_seconds < math.inf:
             raise PriorflowError(f"The summary period is {period_seconds} seconds. Give a time above 0, such as 1h.")
-        self._name, self._seconds = stream, float(period_seconds)
+        self._name, self._seconds, self._publishes = stream, float(period_seconds), publishes
         self._waited = math.ceil(wait_seconds / period_seconds)
         self._classes: list[str] = []  # of every model so far, in the order of the tables' columns
         self._cursor = np.array([period_seconds, 0, at.UNTIMED, 0, *[np.nan] * at.VOTERS])
@@ -175,7 +178,8 @@ class Summariser:
         if table is not period.table:
             self._open = self._labelled = NO_PERIOD
         self._held[key] = Period(table, model or period.model, len(self._classes))
-        self._changed.add(key)
+        if self._publishes:
+            self._changed.add(key)
         return table
 
     def _brief(self, table: Floats) -> None:

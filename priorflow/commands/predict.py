@@ -59,13 +59,12 @@ def predict(
     """
     if summaries and summaries.resolve() == out.resolve():
         raise click.UsageError(f"--summaries and --out are both {out}; give each its own file")
-    run = LocalRun(Setup(with_label_wait(settings, has_labels=bool(label_file)), model))
+    run = LocalRun(Setup(with_label_wait(settings, has_labels=bool(label_file)), model, publishes=bool(summaries)))
     tune_for_batches()
     job, predicted = _FileJob(run, source, label_source(label_file, label_id_field) if label_file else None), 0
     with writing(out) as write, writing(summaries) if summaries else nullcontext() as write_summaries:
         for predictions in job.predictions():
             write(encode_predictions(predictions))
-            run.collect_summaries(keep=bool(summaries))
             predicted += len(predictions)
         problem = f"{job.refusals.count:,} of {job.messages:,} messages could not be used"
         if job.refusals.count and not predicted:  # most likely the wrong file or model, so an earlier output stays

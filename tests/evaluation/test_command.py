@@ -100,7 +100,7 @@ def test_the_truth_does_not_reach_the_method_without_labels():
     for label in "ab":
         model = Model.from_training_prior({"a": 1, "b": 1})
         comparison = compare_on_file(Settings(), model, LateLabels(0.5, 10, 0), traced=False)
-        comparison.add(rows_of(messages, [label] * len(messages)))
+        comparison.add(rows_of(messages, [label if n % 3 else "ba"["ab".index(label)] for n in range(len(messages))]))
         choices.append([total.chosen for total in comparison.board.totals])
     assert choices[0][:3] == choices[1][:3] and choices[0][3] != choices[1][3]
 

@@ -103,7 +103,7 @@ def results(messages, setup, sizes=None, restarts=0.0):
         answers, refused = run.process(decode_events(lines(messages[start : start + size]))[0], lambda row: ("", row))
         assert not refused
         predictions, start = predictions + encode_predictions(answers), start + size
-        summaries |= {(summary.stream, summary.start): summary for summary in run.engine.revised_summaries()}
+        summaries |= {(summary.stream, summary.start): summary for summary in run.summaries()}
         if rng.random() < restarts:
             before, run = run.engine, LocalRun(setup)
             for name in before.streams:

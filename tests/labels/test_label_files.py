@@ -44,3 +44,11 @@ def test_a_label_with_no_event_is_named_and_the_rest_are_answered(folder, option
     assert (result.returncode, len(result.stdout.splitlines())) == (1, 3)
     assert "events.jsonl, line 4" in result.stderr
     assert cause in result.stderr
+
+
+def test_labels_of_one_class_are_set_aside_and_the_notice_names_the_option_that_uses_them(folder):
+    examples = scored(6000, labelled=1, prior=(0.1, 0.45, 0.45))
+    messages = [message for message in labelled_later(examples, delay=100) if message.get("label", "car") == "car"]
+    notice = predict(folder, messages, "--label-wait", "1h").stderr
+    assert "labels of ['car'] seem to be given by outcome" in notice
+    assert "--unlabelled" in notice

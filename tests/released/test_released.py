@@ -7,16 +7,13 @@ import msgspec
 import numpy as np
 import pytest
 
-from priorflow.pipeline.engine.engine import Engine
 from priorflow.pipeline.engine.model import MODEL_VERSION, Model
-from priorflow.pipeline.engine.shared_setup import Setup
 from priorflow.pipeline.kafka.cluster import Cluster
 from priorflow.pipeline.kafka.records import PLACE
 from priorflow.pipeline.kafka.topics import Topics
 from priorflow.pipeline.worker.bundles import Bundle
 from priorflow.pipeline.worker.stored import STATE_VERSION, StoredStreams
-from tests.made_up import answered
-from tests.released.save import SETTINGS
+from tests.released.save import predicted, run_for
 from tests.support import Worker
 from tests.worker.kafka_tools import in_order, produce, wait_for
 
@@ -24,22 +21,27 @@ HERE = Path(__file__).parent
 
 
 def test_the_current_formats_have_been_saved():
-    assert len(list(HERE.glob(f"model-{MODEL_VERSION}-state-{STATE_VERSION}/*.topics"))) == 4
+    assert len(list(HERE.glob(f"model-{MODEL_VERSION}-state-{STATE_VERSION}/*.topics"))) == 5
 
 
 @pytest.mark.parametrize("path", sorted(HERE.glob("*/*.topics")), ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_saved_models_and_state_open_and_go_on_as_they_did(path):
     topics, expected = msgspec.msgpack.decode(path.read_bytes()), json.loads(path.with_suffix(".json").read_text())
     model = path.with_suffix(".model")
-    engine = Engine(Setup(SETTINGS, Model.load(model) if model.exists() else None))
+    run = run_for(path.stem, Model.load(model) if model.exists() else None)
     for stream, parts, seen in StoredStreams(2, {}).recover(topics["priors-changelog"], topics["daily-changelog"]):
-        assert (engine.restore(stream, parts), seen) == (None, {"topic/0": 41})
-    for report, saved in zip(msgspec.to_builtins(engine.reports()), expected["reports"], strict=True):
+        assert (run.engine.restore(stream, parts), seen) == (None, {"topic/0": 41})
+        if run.join:
+            run.join.directory.include(stream)
+    for report, saved in zip(msgspec.to_builtins(run.engine.reports()), expected["reports"], strict=True):
+        assert report.pop("summary") == saved.pop("summary", None)
         assert {name: report[name] for name in saved} == {name: pytest.approx(saved[name], abs=1e-5) for name in saved}
-    predictions = answered(engine, Bundle.unpack(topics["by-stream"]).records().values).predictions
-    for row, saved in zip(map(json.loads, predictions), expected["predictions"], strict=True):
+    predictions = predicted(run, Bundle.unpack(topics["by-stream"]).records().values)
+    assert not run.unmatched_labels()
+    tolerance = 2e-3 if path.parent.name.endswith("state-1") else 1e-4  # that release made less use of labels
+    for row, saved in zip(predictions, expected["predictions"], strict=True):
         assert (row["id"], row["label"]) == (saved["id"], saved["label"])
-        assert row["probabilities"] == pytest.approx(saved["probabilities"], abs=1e-4)
+        assert row["probabilities"] == pytest.approx(saved["probabilities"], abs=tolerance)
 
 
 def test_a_worker_takes_over_the_topics_of_the_first_release(kafka, prefix):

@@ -135,7 +135,7 @@ class Stream:
 
     def _new_summariser(self) -> Summariser:
         settings = self.setup.settings
-        return Summariser(settings.summary_period, settings.label_wait or 0.0, self.name)
+        return Summariser(settings.summary_period, settings.label_wait or 0.0, self.name, self.setup.publishes)
 
     def _restore_summaries(self, saved: SavedTracking) -> str | None:
         try:
@@ -151,7 +151,7 @@ class Stream:
         if predictor is None:
             return "their model is no longer given, so their priors start again" if saved.signature else None
         if predictor.signature == saved.signature:
-            self.state = np.frombuffer(saved.state, "<f8").astype(float)
+            self.state = predictor.tracker.restored(np.frombuffer(saved.state, "<f8").astype(float))
             return None
         if not saved.signature:
             self.state = predictor.tracker.start()
@@ -177,6 +177,11 @@ class Stream:
         notices, model = [], self.predictor.model
         if summary and summary.retrain:
             notices.append(f"retrain: {summary.why}")
+        if ignored := [model.classes[column] for column in estimate.ignored_labels]:
+            notices.append(
+                f"labels of {reprlib.repr(ignored)} seem to be given by outcome, so some or all are set aside; "
+                "to use them, say what an event with no label is, with --label-wait and --unlabelled CLASS"
+            )
         elif summary and summary.notice:
             notices.append(summary.notice)
         if unseen := [model.classes[column] for column in model.calibration.unseen]:

@@ -18,6 +18,7 @@ from priorflow.pipeline.messages.events import Events
 from priorflow.pipeline.messages.refusals import BadMessage, Refusals
 from priorflow.pipeline.messages.spelling import class_names
 from priorflow.pipeline.messages.summary import Summary
+from priorflow.pipeline.priors.base import EVENT
 from priorflow.pipeline.priors.calibration import assume_calibrated
 from priorflow.pipeline.priors.trackers import Estimate, Tracked
 
@@ -63,7 +64,7 @@ class WarmUpStream(Stream):
     def track(self, scores: Floats, times: Floats, labels: Ints) -> Tracked:
         if not self._classes:
             return super().track(scores, times, labels)
-        is_event = labels == -1
+        is_event = labels == EVENT
         probabilities = scores / scores.sum(axis=1, keepdims=True)
         events_before = len(self._sample) + np.cumsum(is_event) - is_event
         self._sample = np.concatenate([self._sample, probabilities[is_event]])
