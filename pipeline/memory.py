@@ -1,6 +1,7 @@
 """How Python manages memory in a process that does nothing but run the engine."""
 
 import gc
+lazy import ctypes
 
 
 def tune_for_batches() -> None:
@@ -9,3 +10,9 @@ def tune_for_batches() -> None:
     gc.set_threshold(200_000)
     # Once glibc has freed a block this large it reuses smaller ones, and stops asking the system for fresh pages.
     bytes(16 << 20)
+
+
+def give_back_memory() -> None:
+    """glibc keeps freed blocks for small needs, and so would hold recovered state twice."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

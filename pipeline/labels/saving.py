@@ -9,6 +9,7 @@ import numpy as np
 
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.labels.waiting import CODED, Waiting
+from priorflow.pipeline.memory import give_back_memory
 from priorflow.pipeline.messages.coded import Coded
 from priorflow.pipeline.messages.layouts import Layout
 
@@ -67,6 +68,8 @@ def restore_waiting(parts: dict[str, bytes]) -> Waiting:
                 columns[column] = store.codes_of(saved.values[column])[values] if column in CODED else values
         store.append(count, columns, inputs)
         store.saved_spans[range(start, stop)] = revision
+        if count > _LARGEST_PART / 2:
+            give_back_memory()
     store.latest_times, store.cut_short = np.array(index.latest_times), index.cut_short
     return store
 
