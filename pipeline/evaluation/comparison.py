@@ -9,8 +9,10 @@ import numpy as np
 from priorflow.pipeline.arrays import Floats, Ints, Objects
 from priorflow.pipeline.engine.engine import Engine
 from priorflow.pipeline.engine.model import Model
+from priorflow.pipeline.engine.scoring import Scorer, score
 from priorflow.pipeline.engine.shared_setup import Setup
 from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.evaluation.agreement import Agreement
 from priorflow.pipeline.evaluation.rows import LateLabels, Rows
 from priorflow.pipeline.evaluation.scoreboard import Scoreboard
 from priorflow.pipeline.evaluation.trace import Trace
@@ -44,10 +46,11 @@ class Comparison:
         traced: bool = False,
     ) -> None:
         self.methods, self.featured, self.model = methods, featured, model
-        self.trace = Trace() if traced else None
         self.rejected, self.first_rejection = 0, ""
         self._classes, self._daily = classes, daily
         self._engines = {method.name: Engine(Setup(method.settings, model)) for method in methods}
+        self.trace = Trace(self._engines[featured.name], classes) if traced else None
+        self.agreement = Agreement(len(model.classes) if model else 0)
         self._prior_errors = dict.fromkeys(self._engines, 0.0)
         self._priors_scored = 0
         settings = featured.settings
@@ -55,7 +58,7 @@ class Comparison:
         self.board = Scoreboard(names, settings.positive, by_f1=settings.objective == "f1")
 
     def prior_error(self, name: str) -> float:
-        """The mean total variation distance between the prior used for an event and the true one."""
+        """The mean total variation distance between the prior applied to an event and the true one."""
         return self._prior_errors[name] / self._priors_scored if name in self._prior_errors else np.nan
 
     def add(self, rows: Rows) -> None:
@@ -66,8 +69,12 @@ class Comparison:
             predicted = [self._predict(method, piece) for method in self.methods]
             self._note_refusals({piece.events.rows[row]: refusal for row, refusal in predicted[0].refused.items()})
             self._score(piece, predicted)
-            self._follow(piece)
+            self._check_scores(piece, predicted[0])
+            if self.trace:
+                self.trace.add(piece)
             start += len(piece)
+        for engine in self._engines.values():
+            engine.revised_summaries()  # or its streams would hold on to every finished period
 
     def _predict(self, method: Method, rows: Rows) -> Predictions:
         events = replace(rows.events, rows=np.arange(len(rows)))
@@ -110,13 +117,16 @@ class Comparison:
         best = (probabilities / np.maximum(priors[0], 1e-12) * truth).argmax(axis=1)
         return np.array(self._classes, object)[best]
 
-    def _follow(self, rows: Rows) -> None:
-        engine = self._engines[self.featured.name]
-        if self.trace is None or not engine.streams:
+    def _check_scores(self, rows: Rows, first: Predictions) -> None:
+        """Calibration flattens scores that point the wrong way, so a file's own scores are judged as they came."""
+        if self.model is None:
             return
-        first = next(iter(engine.streams))
-        if (own := dict(rows.events.streams.groups()).get(first)) is not None:
-            prior = None
-            if self._classes and rows.true_priors is not None:
-                prior = dict(zip(self._classes, rows.true_priors[own[-1]].tolist(), strict=True))
-            self.trace.add(len(rows), engine.reports([first])[0], rows.truth[own], prior)
+        classes, naming = self.model.classes, self._engines[self.featured.name].setup.naming
+        columns = {name: column for column, name in enumerate(classes)}
+        for answers in first.answers:
+            if answers.classes == classes:  # a daily model's may differ
+                scores = answers.probabilities
+                if not self.model.classifier and None not in answers.events.layouts.values:
+                    scores = score(answers.events, Scorer(classes), naming).scores
+                truth = np.array([columns.get(label, -1) for label in rows.truth[answers.events.rows]], np.int64)
+                self.agreement.add(scores[truth >= 0], truth[truth >= 0])

@@ -1,11 +1,14 @@
 """A finished comparison as a page, which is printed and can be saved as HTML."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.evaluation.blocks import FEWEST_ROWS
 from priorflow.pipeline.evaluation.comparison import ORACLE, Comparison
-from priorflow.pipeline.evaluation.scoreboard import figure
-from priorflow.pipeline.evaluation.verdict import judge, verdict
+from priorflow.pipeline.evaluation.scoreboard import Scoreboard, figure
+from priorflow.pipeline.evaluation.verdict import admit_left_out, compare, constant_answer, doubt_the_scores, verdict
 from priorflow.pipeline.monitoring.charts import INK
 from priorflow.pipeline.monitoring.page import Card, Chart, Line, Page, Section, Table
 lazy from priorflow.pipeline.evaluation.paper_experiments import PaperResults
@@ -16,10 +19,12 @@ STRETCHES = 20
 def trackers_page(name: str, comparison: Comparison) -> Page:
     table, board = _table("Trackers", comparison), comparison.board
     _insert_column(table, "prior error", [comparison.prior_error(method) for method in board.methods], ".4f")
-    table.note += " Prior error: the mean total variation distance from the true prior. 'none' only calibrates."
+    table.note += (
+        " Prior error: the mean total variation distance of the applied prior from the true one."
+        " 'none' only calibrates."
+    )
     featured = comparison.featured.name
-    gain = board.blocks.gain(board.methods.index(featured), 0)
-    cards = [judge(f"Does '{featured}' beat the classifier alone?", gain, board.measure)]
+    cards = [compare(f"Does '{featured}' beat the classifier alone?", board, board.methods.index(featured), 0)]
     return _page(name, f"Every tracker on {name}, whose true prior is known.", comparison, table, cards)
 
 
@@ -31,9 +36,9 @@ def learners_page(name: str, comparison: Comparison) -> Page:
     cards = []
     if last:
         question = f"Does '{board.methods[last]}' beat the strawman?"
-        cards.append(judge(question, board.blocks.gain(last, 0), board.measure))
+        cards.append(compare(question, board, last, 0))
     if comparison.featured.settings.tracker != "none":
-        cards.append(judge("Does tracking add to the learner?", board.blocks.gain(last, last - 1), board.measure))
+        cards.append(compare("Does tracking add to the learner?", board, last, last - 1))
     subtitle = f"Daily learners on {name}, with {comparison.featured.settings.labels_per_day:,} labels a day."
     return _page(name, subtitle, comparison, table, cards)
 
@@ -43,7 +48,8 @@ def file_page(name: str, comparison: Comparison, holdout: int | None) -> Page:
     if late := comparison.methods[-1].late_labels:
         table.note += f" Late labels come {late.delay:,} rows after their events."
     origin = "The model was given" if holdout is None else f"The first {holdout:,} rows made the model"
-    cards = verdict(comparison.board)
+    subtitle = f"{origin}, and rows were predicted in the file's order."
+    page = _page(name, subtitle, comparison, table, verdict(comparison.board))
     actual = comparison.board.totals[0].actual
     if model and (unknown := [label for label in actual if label not in model.classes]):
         if len(unknown) == len(actual):
@@ -55,13 +61,14 @@ def file_page(name: str, comparison: Comparison, holdout: int | None) -> Page:
             f"{sum(actual[label] for label in unknown):,} rows have a class that it lacks, such as '{unknown[0]}', and "
             "count as errors for every method. Fit it on examples of every class."
         )
-        cards.append(Card("Does the model know every class?", "No", detail, "warn"))
-    return _page(name, f"{origin}, and rows were predicted in the file's order.", comparison, table, cards)
+        page.cards.append(Card("Does the model know every class?", "No", detail, "warn"))
+    return page
 
 
-def paper_page(name: str, results: PaperResults) -> Page:
+def paper_page(name: str, topics: Sequence[str], results: PaperResults) -> Page:
     rows = [[method, figure(score, ".3f")] for method, score in results.summary.items()]
-    table = Table("Daily Classification Task", ["method", "mean daily F1"], rows, " ".join(results.notes))
+    notes = " ".join(note for note in results.notes if note != results.themes.describe())
+    table = Table(f"Daily Classification Task: {', '.join(topics)}", ["method", "mean daily F1"], rows, notes)
     charts = [
         Chart(
             shown.title,
@@ -72,8 +79,20 @@ def paper_page(name: str, results: PaperResults) -> Page:
         )
         for shown in results.figures
     ]
-    subtitle = "The protocol of the paper on temporal inductive transfer."
-    return Page(f"priorflow: {name}", subtitle, sections=[Section(tables=[table], charts=charts)])
+    subtitle = f"The protocol of the paper on temporal inductive transfer, for {', '.join(topics)}."
+    sections = [Section(tables=[table], charts=charts), Section(tables=[results.themes.table()])]
+    return Page(f"priorflow: {name}", subtitle, sections=sections)
+
+
+def demo_page(name: str, board: Scoreboard) -> Page:
+    """The board ends with a worker's unadjusted and served labels. A frozen learner's may come before them."""
+    served = len(board.methods) - 1
+    table = board.table("What the worker answered", highlight=served)
+    cards = [compare("Does adjusting help?", board, served, served - 1)]
+    if served > 1:
+        table.note += " Frozen: the same learner, unadjusted, with no label after the day of its first model."
+        cards.insert(0, compare("Does daily learning help?", board, 1, 0))
+    return Page(f"priorflow: {name}", f"{name}, through Kafka and Faust.", cards, [Section(tables=[table])])
 
 
 def _table(title: str, comparison: Comparison) -> Table:
@@ -98,9 +117,12 @@ def _insert_column(table: Table, name: str, values: list[float], spec: str) -> N
 
 
 def _page(name: str, subtitle: str, comparison: Comparison, table: Table, cards: list[Card]) -> Page:
+    if comparison.board.blocks.rows >= FEWEST_ROWS:
+        doubt_the_scores(cards, comparison.agreement.standard_errors)
+    cards += constant_answer(comparison.board)
     if comparison.rejected:
         detail = f"{comparison.rejected:,} were refused and left out, the first at {comparison.first_rejection}"
-        cards.append(Card("Was every row usable?", "No", detail, "warn"))
+        admit_left_out(cards, "Could the model take every row?", detail)
     priors, trust = comparison.trace.draw(comparison.featured.name) if comparison.trace else ([], [])
     quality = Section("Quality", charts=[_gain_chart(comparison), *trust])
     return Page(f"priorflow: {name}", subtitle, cards, [Section(tables=[table]), *priors, quality])

@@ -12,8 +12,10 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from priorflow.pipeline.arrays import Ints
 from priorflow.pipeline.evaluation.daily_task import StoryDay
+from priorflow.pipeline.monitoring.page import Table
 
 TOP_WORDS = 100
+WORDS_SHOWN = 8
 DAYS_PER_PERIOD = 7
 
 
@@ -32,6 +34,10 @@ class Themes(NamedTuple):
     left: int
     returns: dict[str, int]  # the most often first
     share_by_chance: float  # that come back when the stories are dealt to weeks at random
+
+    def table(self) -> Table:
+        weeks = [[str(week), " ".join(words[:WORDS_SHOWN])] for week, words in self.top_words.items()]
+        return Table(f"Recurring themes of {self.topic}", ["week of", "most predictive words"], weeks, self.describe())
 
     def describe(self) -> str:
         if not self.left:

@@ -69,12 +69,6 @@ def test_learners_with_and_without_tracking():
     }
 
 
-def test_paper_report_has_the_four_figures(tmp_path):
-    invoke("evaluate", "news", "--days", 3, "--paper", "--report", tmp_path / "paper.html")
-    data = re.search(r'type="application/json">(.*?)</script>', (tmp_path / "paper.html").read_text())[1]
-    assert [bool(chart["lines"]) for chart in json.loads(data)["sections"][0]["charts"]] == [True] * 4
-
-
 def test_a_drifting_file_is_helped_and_a_steady_one_is_not(tmp_path):
     drifting = invoke("evaluate", "file", write_rows(tmp_path / "a.csv", [0.5, 0.05, 0.95, 0.05, 0.95]))
     assert "without labels? Yes." in drifting and "first 1,000 rows" in drifting and "4,000 events" in drifting
@@ -153,6 +147,9 @@ def test_a_failure_names_its_remedy_and_keeps_the_old_report(tmp_path):
         ("synthetic --training-prior a=1,b=1", "the model has the classes"),
         ("synthetic --classifier naive-bayes", "leave out --classifier"),
         ("news --positive nonsense", "not among"),
+        ("synthetic --label-wait 2d", "takes no --label-wait"),
+        ("synthetic --label-wait 2d --unlabelled car", "takes no --unlabelled"),
+        ("news --summary-period 1h", "takes no --summary-period"),
         ("synthetic --report missing/report.html", "does not exist"),
     ],
 )

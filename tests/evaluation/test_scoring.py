@@ -8,7 +8,7 @@ from priorflow.pipeline.evaluation.blocks import Blocks
 from priorflow.pipeline.evaluation.rows import LateLabels
 from priorflow.pipeline.evaluation.scoreboard import Scoreboard
 from priorflow.pipeline.evaluation.terminal import print_table
-from priorflow.pipeline.evaluation.verdict import judge, verdict
+from priorflow.pipeline.evaluation.verdict import constant_answer, judge, verdict
 from tests.made_up import rows_of
 
 
@@ -61,10 +61,13 @@ def test_a_real_gain_is_found():
     ("accuracies", "rows", "answers"),
     [
         ((0.7, 0.7, 0.8, 0.85), 5_000, ["Yes", "Yes"]),
-        ((0.7, 0.8, 0.8, 0.8), 5_000, ["Yes, but not clearly by tracking", "Yes"]),
-        ((0.8, 0.8, 0.7, 0.8), 5_000, ["No, it does harm", "It makes no difference"]),
+        ((0.7, 0.7, 0.85, 0.8), 5_000, ["Yes", "No, it does harm"]),  # though still better than the classifier alone
+        ((0.7, 0.8, 0.8, 0.8), 5_000, ["Yes, but not clearly by tracking", "It makes no difference"]),
+        ((0.7, 0.85, 0.8), 5_000, ["Calibration helps, but tracking does harm"]),
+        ((0.8, 0.8, 0.7, 0.8), 5_000, ["No, it does harm", "Not clearly beyond the classifier alone"]),
         ((0.8, 0.8, 0.805), 300, ["No clear effect"]),
-        ((0.3, 0.3, 0.4), 5_000, ["Yes", "No"]),  # and yet worse than a constant answer
+        ((0.3, 0.3, 0.4), 5_000, ["No better than a constant answer", "No"]),
+        ((0.3, 0.3, 0.505), 5_000, ["No better than a constant answer", "No"]),
         ((0.5, 0.5, 1.0), 50, ["Too few rows to say"]),
     ],
 )
@@ -72,7 +75,7 @@ def test_verdict(accuracies, rows, answers):
     luck, truth = np.random.default_rng(1).random(rows), np.arange(rows) % 2
     board = Scoreboard(list(map(str, range(len(accuracies)))))
     board.add(truth.astype(str).tolist(), [(truth ^ (luck > share)).astype(str).tolist() for share in accuracies])
-    assert [card.answer for card in verdict(board)] == answers
+    assert [card.answer for card in verdict(board) + constant_answer(board)] == answers
 
 
 def test_one_episode_is_neither_dismissed_as_noise_nor_promised_again():
@@ -81,6 +84,13 @@ def test_one_episode_is_neither_dismissed_as_noise_nor_promised_again():
     blocks = blocks_of(right)
     assert judge("", blocks.gain(1, 0), "accuracy").answer == "No, it did harm here"
     assert judge("", blocks.gain(0, 1), "accuracy").answer == "Perhaps"
+
+
+def test_five_lucky_rows_are_no_proof():
+    right = np.ones((100, 2))
+    right[::20, 0] = 0
+    gain = blocks_of(right).gain(1, 0)
+    assert gain.value > gain.margin and judge("", gain, "accuracy").answer == "Perhaps"
 
 
 def test_a_late_label_comes_exactly_its_delay_after_its_event():
