@@ -19,7 +19,7 @@ from priorflow.pipeline.settings import Settings
 
 
 class Handled(NamedTuple):
-    """The worker's counters, by their metrics' names."""
+    """The worker's counters, by their metrics' names. Work that is repeated after a rebalance counts again."""
 
     events: int
     examples: int
@@ -72,7 +72,7 @@ def worker_process(
             dataclasses.asdict(cluster) | dataclasses.asdict(settings) | {"http_port": port, "trust": " ".join(trust)}
         )
         options |= {name: f"{options[name]}s" for name in ("summary_period", "label_wait") if options[name]}
-        options |= {"label_topics": None, "label_topic": " ".join(cluster.label_topics)}
+        options |= {"label_topics": None}
         if model:
             model.save(folder / "model")
             options["model"] = folder / "model"

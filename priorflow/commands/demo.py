@@ -14,7 +14,10 @@ from priorflow.producers.choices import Pace
 from priorflow.source_options import pace_options, source_options
 lazy from priorflow.pipeline.engine.model import Model
 lazy from priorflow.pipeline.engine.model_fitting import fit_model
-lazy from priorflow.pipeline.evaluation.terminal import print_table
+lazy from priorflow.pipeline.engine.shared_setup import Setup
+lazy from priorflow.pipeline.evaluation.frozen import FrozenLearner
+lazy from priorflow.pipeline.evaluation.report_pages import demo_page
+lazy from priorflow.pipeline.evaluation.terminal import print_page
 lazy from priorflow.pipeline.kafka.clients import embedded_cluster
 lazy from priorflow.pipeline.kafka.local_kafka import free_port, temporary_kafka
 lazy from priorflow.pipeline.kafka.reader import follow
@@ -51,11 +54,20 @@ def demo(
 ) -> None:
     """Run a broker, a worker and a replay together, and compare adjusted with unadjusted results.
 
-    The broker is librdkafka's embedded cluster, unless --broker or --apache-kafka is given.
+    Stories are also compared with a model that is frozen on its first day. The broker is librdkafka's embedded
+    cluster, unless --broker or --apache-kafka is given.
     """
+    if cluster.label_topics:
+        raise click.UsageError(
+            "demo takes no --label-topic, since it sends all its labels among the events. To join a file's labels by "
+            "id, give --label-wait; to read a topic of labels, run `priorflow worker`"
+        )
     if model is None and source.holdout:
         _say("Fitting a model on the holdout (the first run also compiles the tracker)")
         model = fit_model(source.holdout().decoded[0])
+    setup = Setup(settings, model)  # refuses bad settings before anything is started
+    of_stories = click.get_current_context().params["kind"] not in ("synthetic", "file")
+    frozen = FrozenLearner(setup) if of_stories and not setup.classifies else None
     with contextlib.ExitStack() as stack:
         if not _was_given("broker"):
             broker = stack.enter_context(temporary_kafka() if apache_kafka else embedded_cluster())
@@ -72,13 +84,13 @@ def demo(
 
         if keep_running and source.total and not (pace.rate or pace.speed):  # slowly enough to watch
             pace = dataclasses.replace(pace, rate=source.total / _WATCHING_SECONDS)
-        trip = RoundTrip(send_events, predictions, worker.handled, settings.positive)
+        trip = RoundTrip(send_events, predictions, worker.handled, settings.positive, frozen)
         with counting(source.total, trip.send) as send:
             replay(source, send, pace, trip.expect)
             trip.finish()
         handled = worker.handled()
-        print_table(trip.board.table(f"{source.name}, through Kafka and Faust", highlight=1))
-        click.echo(f"{trip.answered:,} predictions, {handled.examples:,} labelled examples.")
+        print_page(demo_page(source.name, trip.board))
+        click.echo(f"\n{trip.answered:,} predictions, {trip.examples:,} labelled examples.")
         if keep_running:
             click.echo(f"Still running at {worker.address} (Ctrl-C ends it)")
             with contextlib.suppress(KeyboardInterrupt):
