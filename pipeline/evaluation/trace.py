@@ -82,7 +82,7 @@ class Trace:
 
 class _Course:
     def __init__(self, history: History) -> None:
-        self.history, self.next_look = history, 0
+        self.history, self.next_look = history, SHORTEST_STEP
         self.seen: Counter[str] = Counter()
         self.true_prior: Shares | None = None
         self._truth: dict[float, Shares] = {}  # by position: the true prior, or else the classes counted so far
