@@ -12,7 +12,6 @@ from priorflow.pipeline.messages.wire import Id
 
 ENTRY_BYTES = 16
 _ENTRY_BITS = 44  # a reference is a stream's number, and then an entry's
-_RESTORED_AT_ONCE = 1_000_000
 _RUN_RATIO = 8  # each run is this many times as long as the next, at least
 
 
@@ -50,9 +49,10 @@ class Directory:
             self._numbers[stream] = len(self._streams)
             self._streams.append(stream)
             store = self.stores[stream]
-            for start in range(store.first, store.end, _RESTORED_AT_ONCE):
-                entries = np.arange(start, min(start + _RESTORED_AT_ONCE, store.end))
-                self.add(store.get("key", entries), self.references(stream, entries))
+            keys = store.span("key", range(store.first, store.end))
+            run = _Run(keys[order := keys.argsort()], order)
+            order += self.references(stream, np.array(store.first))  # in place, since there can be millions
+            self._add_run(run)
 
     def references(self, stream: str, entries: Ints) -> Ints:
         return entries + (self._numbers[stream] << _ENTRY_BITS)
@@ -64,10 +64,7 @@ class Directory:
 
     def add(self, keys: Ints, references: Ints) -> None:
         order = keys.argsort()
-        run = _Run(keys[order], references[order])
-        while self._runs and len(self._runs[-1].keys) < _RUN_RATIO * len(run.keys):
-            run = self._merged(list(self._runs.pop()), run)
-        self._runs += [run] if len(keys) else []
+        self._add_run(_Run(keys[order], references[order]))
 
     def find(self, keys: Ints) -> Iterator[tuple[Ints, Ints]]:
         """Yield positions among the keys, and a reference that each of them has. A key can have several."""
@@ -79,6 +76,11 @@ class Directory:
                 positions, places = positions[found], places[found]
                 yield positions, run.references[places]
                 places = places + 1
+
+    def _add_run(self, run: _Run) -> None:
+        while self._runs and len(self._runs[-1].keys) < _RUN_RATIO * len(run.keys):
+            run = self._merged(list(self._runs.pop()), run)
+        self._runs += [run] if len(run.keys) else []
 
     def _merged(self, older: list[Ints], newer: _Run) -> _Run:
         """`older` is replaced one column at a time, since the largest run is most of the directory."""

@@ -69,11 +69,11 @@ class Summariser:
             if row < end and rows.labels[row] == -1:
                 self._turn_to_event(float(self._cursor[at.WANTED]), model.name)
             elif row < end:
-                self._turn_to_label(float(self._cursor[at.WANTED]), rows.served[row])
+                self._turn_to_label(float(self._cursor[at.WANTED]), rows.served[row], model.name)
 
     def revised(self) -> list[Summary]:
         """Return the periods that have changed since the last call, oldest first."""
-        found = self._final | {key: self._describe(key) for key in self._changed}
+        found = self._final | {key: self._describe(key) for key in self._changed if self._has_events(key)}
         self._final, self._changed = {}, set()
         self._put_away()
         return [found[key] for key in sorted(found)]
@@ -82,7 +82,7 @@ class Summariser:
         """Return the last periods up to the present, oldest first."""
         present = self._present()
         keys = sorted(key for key in self._periods if 0 <= (present - key) * self._seconds < STRAY_BEHIND)
-        return [self._describe(key) for key in keys[-count:]]
+        return [self._describe(key) for key in keys[-count:] if self._has_events(key)]
 
     def latest(self) -> Summary | None:
         """Return the present period or, while that has only just begun, the one before."""
@@ -152,15 +152,20 @@ class Summariser:
             self._standards[model.name] = pack(Standard.of(calibration, columns))
 
     def _turn_to_event(self, key: float, model: str) -> None:
-        is_new = key not in self._periods and key > self._expired
-        if is_new:
-            self._make_room()
-            self._periods[key], self._held[key] = b"", Period(np.array([[key]]), model, 0)
+        is_new = self._begin(key, model)
         self._open = self._hold(key, min(len(self._stream), at.PERIOD_ROWS) if is_new else at.EVENT_ROWS, model)
         if is_new and len(self._open) > at.EVENT_ROWS:
             self._brief(self._open)
 
-    def _turn_to_label(self, key: float, served: bool) -> None:
+    def _begin(self, key: float, model: str) -> bool:
+        if is_new := key not in self._periods and key > self._expired:
+            self._make_room()
+            self._periods[key], self._held[key] = b"", Period(np.array([[key]]), model, 0)
+        return is_new
+
+    def _turn_to_label(self, key: float, served: bool, model: str) -> None:
+        if key not in self._periods and key > max(self._periods, default=-math.inf):
+            self._begin(key, model)  # a day's examples often come before its events
         self._stream = grown(self._stream, at.STREAM_ROWS, 0)
         if not served:
             self._memory = grown(self._memory, REMEMBERED + 1, 0)
@@ -191,7 +196,7 @@ class Summariser:
             key = table[at.TOTALS, at.KEY] - back
             if key != table[at.TOTALS, at.KEY] and key in self._periods:
                 earlier, model, classes = self._read(key)
-                if earlier[at.TOTALS, at.COVERAGE] > 0:
+                if earlier[at.TOTALS, at.COVERAGE] > 0 and earlier[at.TOTALS, at.EVENTS]:
                     found = fall(earlier, estimates(earlier, classes), Standard(*unpack(self._standards[model])))
                     past += earlier[at.TOTALS, at.EVENTS] * np.array([1, *found])
 
@@ -201,9 +206,9 @@ class Summariser:
         while len(self._periods) >= kept + SPARE_PERIODS:
             keys = sorted(self._periods)
             key = keys[-1] if keys[-1] > max(self._present(), keys[len(keys) // 2]) + kept else keys[0]
-            if key in self._changed:
+            if key in self._changed and self._has_events(key):
                 self._final[key] = self._describe(key)
-                self._changed.remove(key)
+            self._changed.discard(key)
             self._expired = key if key == keys[0] else self._expired
             del self._periods[key]
             self._held.pop(key, None)
@@ -222,6 +227,9 @@ class Summariser:
 
     def _read(self, key: float) -> Period:
         return self._held.get(key) or Period(*unpack(self._periods[key]))
+
+    def _has_events(self, key: float) -> bool:
+        return bool(self._read(key).table[at.TOTALS, at.EVENTS])
 
     def _describe(self, key: float) -> Summary:
         period = self._read(key)

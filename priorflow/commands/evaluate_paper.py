@@ -19,15 +19,13 @@ lazy from priorflow.pipeline.learning.clock import day_of
 lazy from priorflow.pipeline.monitoring.page import Table
 lazy from priorflow.producers.source import Source
 
-_WORDS_SHOWN = 8
-
 
 def evaluate_paper(source: Source, settings: Settings, seed: int = 0) -> PaperResults:
     """Run the paper's experiments on a source of stories, and print their tables."""
     topics = source.classes[:-1]  # the last class is every other story
     with Console(stderr=True).status("Reading") as status:
         results = run_paper(_first_stories(source), topics, settings, seed, status.update)
-    setup, recurrence = results.notes
+    setup = results.notes[0]
     if source.name == "rcv1" and topics == ("GCAT",):
         results.notes.append(
             f"The paper's strawman has an F1 of {PAPER_STRAWMAN_F1:.1%} on all 365 days with T = 100; "
@@ -41,8 +39,7 @@ def evaluate_paper(source: Source, settings: Settings, seed: int = 0) -> PaperRe
         lines = zip(figure.x, *figure.series.values(), strict=True)
         rows = [[str(x), *(f"{f1:.1%}" for f1 in scores)] for x, *scores in lines]
         print_table(Table(figure.title, [figure.x_label, *figure.series], rows))
-    weeks = [[str(week), " ".join(words[:_WORDS_SHOWN])] for week, words in results.themes.top_words.items()]
-    print_table(Table(f"Recurring themes of {topics[0]}", ["week of", "most predictive words"], weeks, recurrence))
+    print_table(results.themes.table())
     return results
 
 

@@ -165,3 +165,11 @@ def test_a_class_that_the_model_lacks_is_reported_and_counts_as_its_error(model,
     (summary,) = run.summaries()
     assert [refusal.reason for _, refusal in refused] == ["class"] * 360
     assert (summary.labels, summary.accuracy.estimate, summary.shares["(other)"].estimate) == (360, 0, 1)
+
+
+def test_examples_that_come_before_their_periods_events_count_in_it(model):
+    run = LocalRun(Setup(Settings(), model))
+    for hour in range(3):
+        for messages in scored(20, labelled=1, first=360 * hour), scored(100, first=360 * hour + 20):
+            run.process(decode_events(lines(messages))[0], lambda row: ("", row))
+    assert [(summary.labels, summary.events) for summary in run.summaries()] == [(20, 100)] * 3

@@ -110,7 +110,7 @@ def test_tail_on_a_quiet_topic_ends_with_its_reader(kafka, prefix):
 
 def test_tail_shows_priors_briefly_in_a_terminal(kafka, prefix):
     engine = Engine(Setup(Settings(tracker="none"), Model.from_training_prior({"a": 1, "b": 3})))
-    answered(engine, [b'{"stream":"gate","scores":{"a":1,"b":1}}'])
+    answered(engine, [b'{"stream":"gate","scores":{"a":0.25,"b":0.75}}'])
     with events_sender(Cluster(kafka, f"{prefix}-sender", input_topic=f"{prefix}.priors")) as send:
         send([msgspec.json.encode(engine.reports()[0])], ["gate"])
     screen, terminal = pty.openpty()
