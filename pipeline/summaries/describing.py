@@ -11,7 +11,7 @@ from priorflow.pipeline.priors.calibration import Calibration
 from priorflow.pipeline.summaries import ledger as at
 from priorflow.pipeline.summaries.estimating import ERROR, ESTIMATE, estimate
 
-SMALLEST_FALL = 0.06  # in accuracy, that is a reason to retrain
+SMALLEST_FALL = 0.05  # in accuracy, that is a reason to retrain
 SCORES_CHANGED = "The scores have changed; label some events, picked at random."
 SELECTED = "Some labels seem to be picked by their outcome, and are set aside; label some events at random."
 NO_HOLDOUT = "Without a holdout, a fall in quality shows only once guessing would do better; fit a model on one."
@@ -108,7 +108,7 @@ def _why_retrain(totals: list[float], own_fall: float, own_error: float, standar
     fallen = (own_fall * events + totals[at.PAST_FALL]) / span
     error = (own_error * events + totals[at.PAST_ERROR]) / span * max(math.sqrt(events / span), 0.5)
     # A stream's first labels are all that every period has to go on, so their errors do not average out.
-    doubt, luck = error * (1.35 + 140 / totals[at.JUDGED]), 1.3 / math.sqrt(span)
+    doubt, luck = error * (1.35 + 180 / totals[at.JUDGED]), 1.3 / math.sqrt(span)
     if fallen <= max(SMALLEST_FALL, math.hypot(doubt, luck)):
         return None
     due = "the holdout's, allowing for the class mix" if standard.accuracy else "that of guessing the commonest class"
