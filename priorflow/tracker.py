@@ -8,7 +8,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from priorflow.conversions import as_classes, as_columns, as_floats, as_scores, as_seconds, named_shares
+from priorflow.conversions import (
+    as_classes,
+    as_columns,
+    as_floats,
+    as_labels,
+    as_scores,
+    as_seconds,
+    named_columns,
+    named_shares,
+)
 from priorflow.pipeline.arrays import Floats, Ints
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.messages.summary import Interval
@@ -96,9 +105,11 @@ class PriorTracker:
             )
         columns = checked_scores(values).shape[1]
         if classes is None:
-            present, headers = np.unique(np.asarray(labels)), list(getattr(scores, "columns", ()))
+            present, headers = np.unique(as_labels(labels)), list(getattr(scores, "columns", ()))
             if headers and set(present.tolist()) <= set(headers):
                 classes = headers
+            elif sorted(named := named_columns(scores, present)) == list(range(len(present))):
+                classes = present[named]
             elif len(present) == columns:
                 classes = present
             elif 0 not in present.tolist():  # then the labels need not be column numbers
