@@ -11,7 +11,7 @@ from priorflow.pipeline.priors.calibration import Calibration
 from priorflow.pipeline.summaries import ledger as at
 from priorflow.pipeline.summaries.estimating import ERROR, ESTIMATE, estimate
 
-SMALLEST_FALL = 0.05  # in accuracy, that is a reason to retrain
+SMALLEST_FALL = 0.07  # in accuracy, that is a reason to retrain
 SCORES_CHANGED = "The scores have changed; label some events, picked at random."
 SELECTED = "Some labels seem to be picked by their outcome, and are set aside; label some events at random."
 NO_HOLDOUT = "Without a holdout, a fall in quality shows only once guessing would do better; fit a model on one."
@@ -32,9 +32,9 @@ class Standard(NamedTuple):
         spreads = [table / np.maximum(table.sum(axis=0), 1e-12) for table in tables]
         return cls(float(calibration.confusion.trace() / calibration.confusion.sum()), columns, spreads)
 
-    def at_mix(self, found: Floats) -> float:
+    def at_mix(self, mix: Floats) -> float:
         """Return the accuracy that is due: the holdout's, or less if this class mix is harder."""
-        shares = found[self.columns, ESTIMATE] + 1e-9
+        shares = mix[self.columns] + 1e-9
         best = max((spread * shares).max(axis=1).sum() for spread in self.spreads) / shares.sum()
         return float(min(best, self.accuracy or 1.0))
 
@@ -54,7 +54,9 @@ def estimates(table: Floats, classes: int, drawn: bool = False) -> Floats:
 def fall(table: Floats, found: Floats, standard: Standard) -> tuple[float, float]:
     """Return how far accuracy is under what is due, and the standard error."""
     forgone = table[at.TOTALS, at.FORGONE] / table[at.TOTALS, at.EVENTS]
-    return standard.at_mix(found) - found[at.QUALITY, ESTIMATE] - forgone, found[at.QUALITY, ERROR]
+    # A tracker follows a mere change of mix, so one that it has not followed is only half an excuse.
+    due = (standard.at_mix(found[:, ESTIMATE]) + standard.at_mix(table[at.BASE])) / 2
+    return due - found[at.QUALITY, ESTIMATE] - forgone, found[at.QUALITY, ERROR]
 
 
 def named_shares(table: Floats, found: Floats, classes: list[str]) -> dict[str, Interval]:
@@ -108,7 +110,7 @@ def _why_retrain(totals: list[float], own_fall: float, own_error: float, standar
     fallen = (own_fall * events + totals[at.PAST_FALL]) / span
     error = (own_error * events + totals[at.PAST_ERROR]) / span * max(math.sqrt(events / span), 0.5)
     # A stream's first labels are all that every period has to go on, so their errors do not average out.
-    doubt, luck = error * (1.35 + 180 / totals[at.JUDGED]), 1.3 / math.sqrt(span)
+    doubt, luck = error * (2 + 180 / totals[at.JUDGED]), 1.5 / math.sqrt(span)
     if fallen <= max(SMALLEST_FALL, math.hypot(doubt, luck)):
         return None
     due = "the holdout's, allowing for the class mix" if standard.accuracy else "that of guessing the commonest class"
