@@ -52,12 +52,17 @@ class Tally(msgspec.Struct):
         return self.days.get(day_of(self.time), Day()).labels
 
     def daily_f1(self, positive: str | None) -> float | None:
-        """F1 of the latest finished day with labels: the positive class's, or else the mean over classes."""
+        """F1 of the latest finished day with labels."""
         today = day_of(self.time)
-        for number in sorted(self.days, reverse=True):
-            counts = [
-                row for name, row in self.days[number].outcomes.items() if positive in (None, name) and sum(row) > 0
-            ]
-            if number < today and counts:
-                return sum(2 * hits / (labelled + predicted) for hits, labelled, predicted in counts) / len(counts)
-        return None
+        finished = (self._f1(number, positive) for number in sorted(self.days, reverse=True) if number < today)
+        return next((f1 for f1 in finished if f1 is not None), None)
+
+    def f1_by_day(self, positive: str | None) -> dict[int, float]:
+        return {number: f1 for number in self.days if (f1 := self._f1(number, positive)) is not None}
+
+    def _f1(self, day: int, positive: str | None) -> float | None:
+        """The positive class's, or else the mean over classes."""
+        counts = [row for name, row in self.days[day].outcomes.items() if positive in (None, name) and sum(row) > 0]
+        if not counts:
+            return None
+        return sum(2 * hits / (labelled + predicted) for hits, labelled, predicted in counts) / len(counts)
