@@ -35,21 +35,31 @@ tests:
               summary: The class mix of pay has stayed far from the training mix.
               runbook: docs/monitoring.md#priorflowpriordrift
 
-  - name: trust and model age
+  - name: fallen accuracy, changed scores and model age; lost trust alone is no reason to retrain
     interval: 1m
     input_series:
-      - {series: 'priorflow_trust{stream="bad"}', values: 0.1x30}
-      - {series: 'priorflow_trust{stream="good"}', values: 0.9x10 0.1x2 0.9x20}
+      - {series: 'priorflow_retrain{stream="bad"}', values: 1x15 0 1x15}
+      - {series: 'priorflow_retrain{stream="good"}', values: 0x10 1x2 0x20}
+      - {series: 'priorflow_trust{stream="good"}', values: 0.1x30}
+      - {series: 'priorflow_scores_changed{stream="odd"}', values: 1x30}
+      - {series: 'priorflow_scores_changed{stream="good"}', values: 0x10 1x2 0x20}
       - {series: 'priorflow_model_age_seconds{stream="bad"}', values: 300000x30}
       - {series: 'priorflow_model_age_seconds{stream="good"}', values: 90000x30}
     alert_rule_test:
       - eval_time: 25m
-        alertname: PriorflowTrustLost
+        alertname: PriorflowRetrain
         exp_alerts:
           - exp_labels: {stream: bad, severity: warning}
             exp_annotations:
-              summary: A change of priors does not explain bad. Retrain its classifier.
-              runbook: docs/monitoring.md#priorflowtrustlost
+              summary: Labels show that the accuracy of bad has fallen. Retrain its classifier.
+              runbook: docs/monitoring.md#priorflowretrain
+      - eval_time: 25m
+        alertname: PriorflowScoresChanged
+        exp_alerts:
+          - exp_labels: {stream: odd, severity: info}
+            exp_annotations:
+              summary: The scores of odd have changed. Label some events, picked at random.
+              runbook: docs/monitoring.md#priorflowscoreschanged
       - eval_time: 25m
         alertname: PriorflowModelStale
         exp_alerts:

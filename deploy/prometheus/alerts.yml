@@ -14,14 +14,23 @@ groups:
           summary: The class mix of {{ $labels.stream }} has stayed far from the training mix.
           runbook: docs/monitoring.md#priorflowpriordrift
 
-      - alert: PriorflowTrustLost
-        expr: max without (instance) (avg_over_time(priorflow_trust[5m])) < 0.5
+      - alert: PriorflowRetrain
+        expr: max without (instance) (avg_over_time(priorflow_retrain[5m])) > 0.5
         for: 15m
         labels:
           severity: warning
         annotations:
-          summary: A change of priors does not explain {{ $labels.stream }}. Retrain its classifier.
-          runbook: docs/monitoring.md#priorflowtrustlost
+          summary: Labels show that the accuracy of {{ $labels.stream }} has fallen. Retrain its classifier.
+          runbook: docs/monitoring.md#priorflowretrain
+
+      - alert: PriorflowScoresChanged
+        expr: max without (instance) (avg_over_time(priorflow_scores_changed[5m])) > 0.5
+        for: 15m
+        labels:
+          severity: info
+        annotations:
+          summary: The scores of {{ $labels.stream }} have changed. Label some events, picked at random.
+          runbook: docs/monitoring.md#priorflowscoreschanged
 
       - alert: PriorflowModelStale
         expr: max without (instance) (priorflow_model_age_seconds) > 3 * 86400

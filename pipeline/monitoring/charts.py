@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from priorflow.pipeline.arrays import Floats
-from priorflow.pipeline.engine.streams.stream import RETRAIN_BELOW_TRUST
 from priorflow.pipeline.messages.stream_report import StreamReport
 from priorflow.pipeline.monitoring.history import Point
 from priorflow.pipeline.monitoring.page import Chart, Line, Section, Size
@@ -18,8 +17,8 @@ UNIT_RANGE = (-0.02, 1.02)
 MAX_BARS = 40
 TOLERATED_DISORDER = 0.05  # of the time shown: late events pass, and a stray date does not
 MAX_CLASSES_TOGETHER = 3
-MAX_SMALL_CHARTS = 8
-NO_TRUST = "Only the adaptive tracker tests whether a change of mix explains the stream."
+MAX_SMALL_CHARTS = 12
+SHARES_NOTE = "Line: the estimate. Band: its 90% interval. Dashed: the share in training."
 
 
 class Axis(NamedTuple):
@@ -56,13 +55,13 @@ def axis_of(points: Sequence[Point], title: str, is_time: bool) -> Axis:
 
 def mix_chart(report: StreamReport) -> Chart:
     def importance(name: str) -> float:
-        return max(report.prior[name], report.training_prior[name])
+        return max(report.prior[name], report.training_prior.get(name, 0.0))
 
     names = sorted(report.prior, key=importance, reverse=True)[:MAX_BARS]
     names.sort(key=lambda name: -report.prior[name])
 
     def values(shares: Mapping[str, float]) -> list[float] | None:
-        return [shares[name] for name in names] if shares else None
+        return [shares.get(name, 0.0) for name in names] if shares else None
 
     lines = [
         Line("now", names, values(report.prior) or [], values(report.low), values(report.high), "bars"),
@@ -74,57 +73,75 @@ def mix_chart(report: StreamReport) -> Chart:
     return Chart(title, lines, x_kind="category", percent=True, size="full")
 
 
-def prior_section(report: StreamReport, points: Sequence[Point], axis: Axis, truth: Truth | None = None) -> Section:
-    """A few classes share a chart. Of many, those that moved most get a small chart each."""
-    series = _series(report, points)
-
-    def lines(name: str, colour: int) -> list[Line]:
-        prior, low, high = series[name].tolist()
-        level = [report.training_prior[name]] * len(points)
-        drawn = [
-            Line(name, axis.values, prior, low if report.low else None, high, colour=colour),
-            Line(f"{name}: in training", axis.values, level, style="dashed", colour=colour, legend=False),
+def share_charts(
+    series: Mapping[str, Floats], training_prior: Mapping[str, float], axis: Axis, names: Sequence[str]
+) -> list[Chart]:
+    """Draw the named classes: on one chart if the stream has few, or else on a small chart each."""
+    if len(series) > MAX_CLASSES_TOGETHER:
+        size: Size = "half" if len(names) <= 4 else "small"
+        return [
+            _share_chart(name, _share_lines(name, series[name], training_prior, axis), axis, size) for name in names
         ]
-        if truth:
-            shares = [known.get(name, 0.0) if known else None for known in truth.shares]
-            drawn.append(Line(f"{name}: {truth.name}", axis.values, shares, style="dotted", colour=INK, legend=False))
-        return drawn
+    together = [
+        line
+        for colour, name in enumerate(series)
+        if name in names
+        for line in _share_lines(name, series[name], training_prior, axis, colour)
+    ]
+    return [axis.chart("Share of each class", together, "full", percent=True, unit=True)] if together else []
+
+
+def prior_section(report: StreamReport, points: Sequence[Point], axis: Axis, truth: Truth | None = None) -> Section:
+    """Of many classes, it draws those that moved most, in the estimate or in truth."""
+    series, training_prior, note = _series(report, points), report.training_prior, SHARES_NOTE
+    actual = {name: [known.get(name, 0.0) if known else np.nan for known in truth.shares] for name in series if truth}
 
     def movement(name: str) -> float:
-        return float(np.nansum((series[name][0] - report.training_prior[name]) ** 2))
+        courses = np.array([series[name][0], actual.get(name, series[name][0])])
+        return float(np.nansum((courses - training_prior.get(name, 0.0)) ** 2, axis=1).max())
 
-    note = "Line: the estimate. " + "Band: its 90% interval. " * bool(report.low) + "Dashed: the share in training."
-    note += f" Dotted: the {truth.name}." if truth else ""
-    if truth and len(series) <= MAX_CLASSES_TOGETHER:  # one a chart, or the dotted lines could not be told apart
-        names = list(series) if len(series) != 2 else [min(series, key=report.training_prior.__getitem__)]
-        charts = [axis.chart(f"Share of {name}", lines(name, 0), "full", percent=True) for name in names]
-    elif len(series) <= MAX_CLASSES_TOGETHER:
-        together = [line for colour, name in enumerate(series) for line in lines(name, colour)]
-        charts = [axis.chart("Share of each class", together, "full", percent=True, unit=True)]
-    else:
-        moved = set(sorted(series, key=movement, reverse=True)[:MAX_SMALL_CHARTS])
-        size: Size = "half" if len(series) == 4 else "small"
-        charts = [axis.chart(name, lines(name, 0), size, percent=True) for name in series if name in moved]
-        for chart in charts:
-            chart.from_zero = True
-        if len(moved) < len(series):
-            note = f"The {len(moved)} of {len(series)} classes that moved most. {note}"
-    return Section("Priors over time", note, charts=charts)
+    moved = set(sorted(series, key=movement, reverse=True)[:MAX_SMALL_CHARTS])
+    names = [name for name in series if name in moved]
+    if len(names) < len(series):
+        note = f"The {len(names)} of {len(series)} classes that moved most. {note}"
+    if not truth:
+        return Section("Priors over time", note, charts=share_charts(series, training_prior, axis, names))
+    if len(names) == 2:  # one mirrors the other
+        names = [min(names, key=lambda name: training_prior.get(name, 1.0))]
+    size: Size = "full" if len(names) <= MAX_CLASSES_TOGETHER else "half" if len(names) == 4 else "small"
+    charts = []
+    for name in names:  # one a chart, or the dotted lines could not be told apart
+        dotted = Line(f"{name}: {truth.name}", axis.values, actual[name], style="dotted", colour=INK, legend=False)
+        lines = [*_share_lines(name, series[name], training_prior, axis), dotted]
+        charts.append(_share_chart(f"Share of {name}" if size == "full" else name, lines, axis, size))
+    return Section("Priors over time", f"{note} Dotted: the {truth.name}.", charts=charts)
 
 
 def trust_chart(report: StreamReport, points: Sequence[Point], axis: Axis, size: Size) -> Chart:
-    if not report.low:
-        return Chart("Trust", [], size=size, empty=NO_TRUST)
-    lines = [
-        Line("trust", axis.values, [point.trust for point in points]),
-        Line("retrain below", axis.values, [RETRAIN_BELOW_TRUST] * len(points), style="dashed", colour=GREY),
-    ]
+    lines = [Line("trust", axis.values, [point.trust for point in points])]
     jumps = [
         x for x, (a, b) in zip(axis.values[1:], pairwise(points), strict=True) if b.change_points > a.change_points
     ]
     if jumps:
         lines.append(Line("change point", jumps, [0.04] * len(jumps), style="diamonds", colour=1))
     return axis.chart("Trust", lines, size, unit=True)
+
+
+def _share_lines(
+    name: str, course: Floats, training_prior: Mapping[str, float], axis: Axis, colour: int = 0
+) -> list[Line]:
+    share, low, high = course.tolist()
+    level = [training_prior.get(name, 0.0)] * len(share)
+    return [
+        Line(name, axis.values, share, low, high, colour=colour),
+        Line(f"{name}: in training", axis.values, level, style="dashed", colour=colour, legend=False),
+    ]
+
+
+def _share_chart(title: str, lines: list[Line], axis: Axis, size: Size) -> Chart:
+    chart = axis.chart(title, lines, size, percent=True)
+    chart.from_zero = True
+    return chart
 
 
 def _series(report: StreamReport, points: Sequence[Point]) -> dict[str, Floats]:

@@ -12,20 +12,22 @@ from prometheus_client.registry import Collector
 from priorflow.pipeline.arrays import Floats
 from priorflow.pipeline.messages.refusals import REASONS
 from priorflow.pipeline.messages.stream_report import StreamReport
-from priorflow.pipeline.monitoring.history import Point
+from priorflow.pipeline.messages.summary import Summary
 from priorflow.pipeline.monitoring.metrics import BulkHistogram, family, single, stream_metrics
-from priorflow.pipeline.monitoring.watchlist import MAX_SERIES, Watchlist
+from priorflow.pipeline.monitoring.stream_views import StreamViews
+from priorflow.pipeline.monitoring.watchlist import MAX_SERIES, Concern, Watched, Watchlist
 
 STUCK_AFTER_SECONDS = 60
 
 
 class Status(NamedTuple):
     ready: bool
+    silence: float | None  # seconds since the last beat, which needs an answer from Kafka; None before the first
     events: int
     lag: int
     dead_letters: int
     streams: int
-    watched: list[StreamReport]
+    watched: list[Watched]
 
 
 class Monitor(Collector):
@@ -40,7 +42,8 @@ class Monitor(Collector):
         self._lock = threading.Lock()
         self._clock = clock
         self._last_beat = clock()
-        self._ready = False
+        self._ready = self._has_beaten = False
+        self.views = StreamViews()
         self._streams = Watchlist(max_series, clock)
         self._events = self._examples = 0
         self._lags: dict[int, int] = {}
@@ -60,6 +63,16 @@ class Monitor(Collector):
     def observe(self, partition: int, reports: Sequence[StreamReport]) -> None:
         with self._lock:
             self._streams.observe(partition, reports)
+        self.views.outdate(report.stream for report in reports)
+
+    def revise(self, summaries: Sequence[Summary]) -> None:
+        with self._lock:
+            self._streams.revise(summaries)
+
+    def mark_saved(self) -> None:
+        """All that has been reported is in a checkpoint."""
+        with self._lock:
+            self._streams.mark_saved()
 
     def keep_only(self, partitions: Collection[int]) -> None:
         with self._lock:
@@ -88,7 +101,7 @@ class Monitor(Collector):
         self._ready = ready
 
     def beat(self) -> None:
-        self._last_beat = self._clock()
+        self._last_beat, self._has_beaten = self._clock(), True
 
     @property
     def healthy(self) -> bool:
@@ -100,13 +113,16 @@ class Monitor(Collector):
 
     def status(self) -> Status:
         with self._lock:
-            watched = [history.report for history in self._streams.histories()]
+            silence = self._clock() - self._last_beat if self._has_beaten else None
             lag, dead_letters = sum(self._lags.values()), sum(self._dead_letters.values())
-            return Status(self.ready, self._events, lag, dead_letters, len(self._streams), watched)
+            return Status(
+                self.ready, silence, self._events, lag, dead_letters, len(self._streams), self._streams.watched()
+            )
 
-    def points(self, stream: str) -> list[Point]:
+    def concerns(self) -> dict[str, Concern]:
+        """Of every stream, watched or not."""
         with self._lock:
-            return next((list(past.points) for past in self._streams.histories() if past.report.stream == stream), [])
+            return self._streams.concerns()
 
     def collect(self) -> Iterator[Metric]:
         status = self.status()

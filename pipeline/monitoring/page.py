@@ -70,8 +70,6 @@ class Page(msgspec.Struct):
     subtitle: str = ""
     cards: list[Card] = []
     sections: list[Section] = []
-    streams: list[tuple[str, str]] = []  # for the live page's selector: the name, and how it is listed
-    stream: str | None = None
 
 
 def chart_library() -> Path:

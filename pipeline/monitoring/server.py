@@ -14,11 +14,11 @@ import msgspec
 from prometheus_client.exposition import choose_encoder
 
 from priorflow.pipeline.errors import PriorflowError
-from priorflow.pipeline.monitoring.live import live_page
+from priorflow.pipeline.monitoring.live import Request, live_page
 from priorflow.pipeline.monitoring.monitor import STUCK_AFTER_SECONDS, Monitor
 from priorflow.pipeline.monitoring.page import STATIC, chart_library, html
 
-_SCRIPTS = '<script src="plotly.js"></script><script src="page.js"></script>'
+_SCRIPTS = "".join(f'<script src="{name}.js"></script>' for name in ("plotly", "page", "live"))
 
 
 class Server(socketserver.ThreadingTCPServer):
@@ -73,10 +73,11 @@ class _Handler(BaseHTTPRequestHandler):
             case "/":
                 self._send(html(_SCRIPTS, "script-src 'self'; connect-src 'self'"), "text/html; charset=utf-8")
             case "/page.json":
-                stream = parse_qs(query).get("stream", [""])[0]
-                self._send(msgspec.json.encode(live_page(monitor, stream)), "application/json")
-            case "/page.js":
-                self._send_script(STATIC / "page.js")
+                asked = parse_qs(query, keep_blank_values=True)
+                request = Request(asked.get("stream", [""])[0], asked.get("find", [""])[0], asked.get("class"))
+                self._send(msgspec.json.encode(live_page(monitor, request)), "application/json")
+            case "/page.js" | "/live.js":
+                self._send_script(STATIC / path[1:])
             case "/plotly.js":
                 self._send_script(chart_library())
             case _:

@@ -52,6 +52,7 @@ class Outputs:
         self._sender.send(self._cluster.priors, list(map(encode, reports)), keys)
 
     def send_summaries(self, summaries: Sequence[Summary]) -> None:
+        self._monitor.revise(summaries)
         keys = [encode([summary.stream, summary.start]) for summary in summaries]
         self._sender.send(self._cluster.summaries, list(map(encode, summaries)), keys)
 

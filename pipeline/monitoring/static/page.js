@@ -1,8 +1,10 @@
-// Draws a Page (see page.py): once if a report holds it, or again and again from a worker.
+// Draws a Page (see page.py): once if a report holds it, or whenever live.js has one from a worker.
 "use strict";
 
-const REFRESH_MS = 2000;
 const PALETTE = ["#2f6fde", "#e8710a", "#14996b", "#c8439b", "#8460d6", "#b59a00", "#12a0bd", "#d6453d"];
+const DASHES = ["dot", "dash", "dashdot", "longdash", "longdashdot"];
+const SYMBOLS = ["circle", "square", "triangle-up", "diamond", "x", "triangle-down", "star", "cross", "pentagon"];
+const TOUCH = matchMedia("(pointer: coarse)");
 
 const $ = (selector, parent = document) => parent.querySelector(selector);
 const theme = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
@@ -18,40 +20,66 @@ function element(tag, className, ...children) {
   return made;
 }
 
-// Reuses the children in place, so that a refresh keeps each chart's zoom.
+// A refresh leaves alone what has not changed, and text that the reader has selected.
+const isSelected = (node) => !getSelection().isCollapsed && getSelection().containsNode(node, true);
+
+function setText(node, text) {
+  if (node.textContent !== text && !(isSelected(node) && !node.matches("#state, #trouble"))) node.textContent = text;
+}
+
+function replace(node, data, make) {
+  const source = JSON.stringify(data);
+  if (node.source !== source && !isSelected(node)) node.replaceWith(Object.assign(make(data), { source }));
+}
+
+// Reuses the children in place.
 function fill(parent, items, make, update) {
-  for (const surplus of [...parent.children].slice(items.length)) {
-    surplus.querySelectorAll(".plot").forEach((plot) => Plotly.purge(plot));
-    surplus.remove();
-  }
+  [...parent.children].slice(items.length).forEach(discard);
   items.forEach((item, index) => update(parent.children[index] ?? parent.appendChild(make()), item));
+}
+
+function discard(node) {
+  node.querySelectorAll(".plot").forEach((plot) => Plotly.purge(plot));
+  node.remove();
+}
+
+// Rival methods often coincide. Each gets a dash, and a hollow marker of its own shape and size, so that all show.
+function rivalLook(chart, line) {
+  const rivals = chart.lines.filter((other) => other.legend && other.style === line.style);
+  if (!line.legend || rivals.length < 2 || !["dotted", "markers"].includes(line.style)) return null;
+  const place = rivals.indexOf(line);
+  const marker = { symbol: SYMBOLS[place % SYMBOLS.length] + "-open", size: 5 + 1.5 * (place % 5), maxdisplayed: 20 };
+  return { marker, dash: line.style === "dotted" ? DASHES[place % DASHES.length] : undefined };
 }
 
 function traces(chart, line, index) {
   const color = colourOf(line.colour ?? index);
   const convert = { time: (seconds) => seconds * 1000, category: plain }[chart.x_kind];
   const x = convert ? line.x.map(convert) : line.x;
-  const common = { x, y: line.y, name: plain(line.name), legendgroup: String(index), showlegend: line.legend };
+  // A line with no entry in the legend is hidden with the one before it.
+  const legendgroup = String(chart.lines.findLastIndex((other, at) => at <= index && other.legend));
+  const common = { x, y: line.y, name: plain(line.name), legendgroup, showlegend: line.legend };
+  const reach = (ends) => ends.map((end, at) => Math.abs(end - line.y[at]));
+  const whiskers = (color) =>
+    line.low ? { array: reach(line.high), arrayminus: reach(line.low), color, thickness: 1.2, width: 3 } : { visible: false };
   if (line.style === "bars") {
-    const reach = (ends) => ends.map((end, at) => Math.abs(end - line.y[at]));
-    const error_y = line.low
-      ? { array: reach(line.high), arrayminus: reach(line.low), color: theme("--ink"), thickness: 1.2, width: 3 }
-      : { visible: false };
-    return [{ ...common, type: "bar", marker: { color, opacity: 0.85 }, error_y }];
+    return [{ ...common, type: "bar", marker: { color, opacity: 0.85 }, error_y: whiskers(theme("--ink")) }];
   }
   if (line.style === "diamonds") {
     const marker = { symbol: "diamond", size: 9, color, line: { color: theme("--panel"), width: 1 } };
     return [{ ...common, mode: "markers", marker }];
   }
-  const dash = { dashed: "dash", dotted: "dot" }[line.style];
-  const mode = line.style === "markers" || x.length < 3 ? "lines+markers" : "lines";
-  const drawn = { ...common, mode, line: { color, dash, width: dash ? 1.3 : 1.8 }, marker: { size: 5 } };
+  const rival = rivalLook(chart, line);
+  const dash = rival?.dash ?? { dashed: "dash", dotted: "dot" }[line.style];
+  const mode = rival || line.style === "markers" || (x.length < 3 && dash !== "dash") ? "lines+markers" : "lines";
+  const drawn = { ...common, mode, line: { color, dash, width: dash ? 1.3 : 1.8 }, marker: rival?.marker ?? { size: 5 } };
   if (!line.low) return [drawn];
+  if (x.length < 3) return [{ ...drawn, error_y: whiskers(color) }];
   const edge = { ...common, mode: "lines", line: { width: 0 }, showlegend: false, hoverinfo: "skip" };
   return [{ ...edge, y: line.low }, { ...edge, y: line.high, fill: "tonexty", fillcolor: color + "38" }, drawn];
 }
 
-function layout(chart, revision) {
+function layout(chart, revision, width) {
   const axis = (title) => ({
     title: { text: plain(title), standoff: 6, font: { size: 11 } },
     gridcolor: theme("--rule"),
@@ -63,17 +91,22 @@ function layout(chart, revision) {
   const ticks = chart.lines[0].x;
   if (chart.x_kind === "category") Object.assign(xaxis, { tickvals: ticks.map(plain), ticktext: ticks.map(shorten) });
   if (chart.x_kind === "log") xaxis.tickvals = ticks;
-  const yaxis = { ...axis(chart.y_title), range: chart.y_range ?? undefined, hoverformat: ".3f" };
+  if (chart.x_kind === "time" && chart.lines.every((line) => line.x.length === 1)) {
+    Object.assign(xaxis, { tickvals: [ticks[0] * 1000], tickformat: "%Y-%m-%d %H:%M" }); // or it would show milliseconds
+  }
+  const yaxis = { ...axis(chart.y_title), range: chart.y_range?.slice(), hoverformat: ".3f" };
   if (chart.from_zero) yaxis.rangemode = "tozero";
   if (chart.percent) Object.assign(yaxis, { tickformat: ".3~p", hoverformat: ".3p" });
   return {
     xaxis,
     yaxis,
+    width,
     uirevision: revision,
+    dragmode: TOUCH.matches ? false : "zoom", // a swipe scrolls the page
     hovermode: "x unified",
     hoverlabel: { bgcolor: theme("--panel"), namelength: -1 },
     showlegend: chart.size !== "small" && chart.lines.filter((line) => line.legend).length > 1,
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
+    legend: { maxheight: 0.5, orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
     margin: { l: 8, r: 8, t: 8, b: 8 },
     font: { color: theme("--muted"), family: "system-ui, sans-serif", size: 11 },
     paper_bgcolor: "rgba(0,0,0,0)",
@@ -81,23 +114,37 @@ function layout(chart, revision) {
   };
 }
 
-function drawChart(figure, chart, stream) {
+function drawChart(figure, chart, revision) {
   const plot = $(".plot", figure);
   if (figure.className !== chart.size || !chart.lines.length) Plotly.purge(plot);
   figure.className = chart.size;
-  $("h3", figure).textContent = chart.title;
-  $("p", figure).textContent = chart.lines.length ? "" : chart.empty;
+  setText($("h3", figure), chart.title);
+  setText($("p", figure), chart.lines.length ? "" : chart.empty);
   plot.hidden = !chart.lines.length;
-  if (plot.hidden) return;
+  const source = JSON.stringify([chart, revision, theme("--ink"), plot.clientWidth]);
+  if (plot.hidden || (plot.data && plot.source === source)) return;
+  plot.source = source;
   const data = chart.lines.flatMap((line, index) => traces(chart, line, index));
-  Plotly.react(plot, data, layout(chart, `${stream} ${chart.title}`), { displayModeBar: false, responsive: true });
+  Plotly.react(plot, data, layout(chart, revision, plot.clientWidth), { displayModeBar: false });
+}
+
+// A figure stays with its title, and so keeps its zoom while others come and go.
+function drawCharts(parent, charts, subject) {
+  const spare = [...parent.children];
+  const figures = charts.map((chart) => {
+    const at = spare.findIndex((figure) => figure.chartTitle === chart.title);
+    return at < 0 ? Object.assign(makeFigure(), { chartTitle: chart.title }) : spare.splice(at, 1)[0];
+  });
+  spare.forEach(discard);
+  figures.forEach((figure, at) => parent.children[at] === figure || parent.insertBefore(figure, parent.children[at]));
+  figures.forEach((figure, at) => drawChart(figure, charts[at], subject));
 }
 
 function makeTable({ title, columns, rows, note, highlight }) {
   const row = (tag, cells, className) => element("tr", className, ...cells.map((cell) => element(tag, "", cell)));
   const body = rows.map((cells, index) => row("td", cells, index === highlight ? "highlight" : ""));
   const table = element("table", "", row("th", columns, ""), ...body);
-  return element("div", "table", element("h3", "", title), table, element("p", "", note));
+  return element("div", "table", element("h3", "", title), element("div", "rows", table), element("p", "", note));
 }
 
 function makeCard({ question, answer, detail, tone }) {
@@ -108,51 +155,32 @@ const makeFigure = () => element("figure", "", element("h3", ""), element("div",
 const makeSection = () =>
   element("section", "", element("h2", ""), element("p", ""), element("div", "tables"), element("div", "charts"));
 
-function draw(page) {
-  document.title = $("h1").textContent = page.title;
-  $("#subtitle").textContent = page.subtitle;
-  $("#cards").replaceChildren(...page.cards.map(makeCard));
-  $("#picker").hidden = page.streams.length < 2;
-  fill($("select"), page.streams, () => new Option(), (option, [value, text]) => {
-    if (option.value !== value || option.textContent !== text) Object.assign(option, { value, textContent: text });
-  });
-  if ($("select").value !== page.stream) $("select").value = page.stream;
+let redraw = () => {};
+
+// Zoom is kept for as long as the subject is the same.
+function draw(page, subject) {
+  redraw = () => draw(page, subject);
+  const placeholder = () => element("div", "");
+  document.title = page.title;
+  setText($("h1"), page.title);
+  setText($("#subtitle"), page.subtitle);
+  fill($("#cards"), page.cards, placeholder, (node, card) => replace(node, card, makeCard));
   fill($("main"), page.sections, makeSection, (node, section) => {
-    $("h2", node).textContent = section.title;
-    $("p", node).textContent = section.note;
-    $(".tables", node).replaceChildren(...section.tables.map(makeTable));
-    fill($(".charts", node), section.charts, makeFigure, (figure, chart) => drawChart(figure, chart, page.stream));
+    setText($("h2", node), section.title);
+    setText($("p", node), section.note);
+    fill($(".tables", node), section.tables, placeholder, (table, rows) => replace(table, rows, makeTable));
+    drawCharts($(".charts", node), section.charts, subject);
   });
 }
 
-async function refresh() {
-  const query = location.search;
-  const page = await fetch("page.json" + query, { signal: AbortSignal.timeout(10000) })
-    .then((response) => response.json())
-    .catch(() => null);
-  $("#offline").hidden = page !== null;
-  if (page === null || query !== location.search) return;
-  draw(page);
-  if (page.stream !== null && !query) choose(page.stream);
+function onPaper(printing) {
+  document.documentElement.classList.toggle("paper", printing);
+  redraw();
 }
 
-// The choice lives in the address, so that an alert or a colleague can link to it.
-const choose = (stream) => history.replaceState(null, "", "?" + new URLSearchParams({ stream }));
-
-async function follow() {
-  try {
-    if (!document.hidden) await refresh();
-  } finally {
-    setTimeout(follow, REFRESH_MS);
-  }
-}
-
-if ($("#data")) {
-  draw(JSON.parse($("#data").textContent));
-} else {
-  $("select").onchange = (event) => {
-    choose(event.target.value);
-    refresh();
-  };
-  follow();
-}
+// A chart holds its colours and its width, so it is drawn again when they change.
+matchMedia("(prefers-color-scheme: dark)").onchange = () => redraw();
+new ResizeObserver(() => requestAnimationFrame(() => redraw())).observe($("#cards"));
+addEventListener("beforeprint", () => onPaper(true));
+addEventListener("afterprint", () => onPaper(false));
+if ($("#data")) draw(JSON.parse($("#data").textContent), "report");
