@@ -127,6 +127,7 @@ class PriorflowApp(faust.App):
             await self.checkpoint()
         self.outputs.count_deliveries()
         self.job.monitor.set_lag(self._lags())
+        self.job.monitor.views.answer(self.engine)
 
     def audit_labels(self) -> None:
         """Pass on what is needed to find the labels that have no event, and dead-letter those."""
@@ -156,6 +157,8 @@ class PriorflowApp(faust.App):
     async def checkpoint(self) -> None:
         if self.checkpoints.behind and not self.unsent_summaries:
             await self.checkpoints.save(self.engine)
+        if not self.checkpoints.behind:  # the commit may have failed
+            self.job.monitor.mark_saved()
         self.schedule.saved()
 
     async def take_over(self, app: faust.App, assigned: set[TP], **signal: Any) -> None:
