@@ -12,8 +12,10 @@ import yaml
 
 from priorflow.pipeline.kafka.local_kafka import free_port
 from tests.support import Worker, needs, run, wait_until
+from tests.worker.kafka_tools import consume
 
-GRAFANA_VARIABLES = {"$stream": "news", "$class": ".*", "$__rate_interval": "5m", "$__range": "30m"}
+GRAFANA_VARIABLES = {"$class": ".*", "$__rate_interval": "5m", "$__range": "30m"}
+PERIODS = ("period", "labelled_period")
 
 
 @contextmanager
@@ -36,7 +38,7 @@ def prometheus(folder, rules, worker):
                 found = json.load(response)["data"]["result"]
         except OSError:
             return []
-        return [series["metric"] for series in found if math.isfinite(float(series["value"][1]))]
+        return [one["metric"] | {"value": value} for one in found if math.isfinite(value := float(one["value"][1]))]
 
     with subprocess.Popen([needs("prometheus"), *flags, "--log.level=warn"], cwd=folder) as server:
         try:
@@ -49,6 +51,22 @@ def prometheus(folder, rules, worker):
 def messages(stream, *source):
     lines = run("replay", *source, "--out", "-").stdout.splitlines()
     return [json.dumps(json.loads(line) | {"stream": stream}) for line in lines]
+
+
+def check_against_summaries(query, published, stream):
+    def values(name):
+        return {series.get("class"): series["value"] for series in query(f'priorflow_{name}{{stream="{stream}"}}')}
+
+    latest, labelled = (published[stream, values(f"{which}_start_seconds")[None]] for which in PERIODS)
+    assert latest["start"] >= sorted(start for name, start in published if name == stream)[-2]
+    for end, suffix in {"estimate": "", "low": "_low", "high": "_high"}.items():
+        assert values(f"share{suffix}") == {name: share[end] for name, share in latest["shares"].items()}
+        assert values(f"accuracy{suffix}") == {None: latest["accuracy"][end]}
+        assert values(f"gain{suffix}") == {None: labelled["gain"][end]}
+    for name in ("unadjusted_accuracy", "retrain"):
+        assert values(name) == {None: latest[name]}
+    for name in ("precision", "recall"):
+        assert values(name) == {class_name: value for class_name, value in labelled[name].items() if value is not None}
 
 
 def test_dashboard_and_alerts(kafka, prefix, tmp_path, rules, dashboard):
@@ -71,11 +89,21 @@ def test_dashboard_and_alerts(kafka, prefix, tmp_path, rules, dashboard):
 
         shifted = messages("jump", "synthetic", "--drift", "shifted", "--events", 3_000, "--seed", 2)
         stranger = json.dumps({"stream": "calm", "scores": {"bus": 0.5, "tram": 0.5}})
-        replay([*shifted, *messages("calm", *steady, "--seed", 3), *news[len(news) // 2 :], stranger])
+        labelled = (*steady, "--late-labels", 0.3, "--period", 6_000, "--seed", 4)
+        judged = messages("broken", *labelled, "--separation", 0.2) + messages("sound", *labelled)
+        replay([*shifted, *judged, *messages("calm", *steady, "--seed", 3), *news[len(news) // 2 :], stranger])
         wait_until(lambda: firing("PriorflowDeadLetters"))
         wait_until(lambda: "jump" in [alert["stream"] for alert in firing("PriorflowPriorDrift")])
         assert not query('last_over_time(ALERTS{stream="calm", alertstate="firing"}[1h])')
         assert not query('ALERTS{stream="calm"}')
+
+        wait_until(lambda: len(query('priorflow_stream_events_total{stream=~"sound|broken"} == 3000')) == 2)
+        wait_until(lambda: "broken" in [alert["stream"] for alert in firing("PriorflowRetrain")])
+        assert not query('last_over_time(ALERTS{stream=~"sound|jump", alertname="PriorflowRetrain"}[1h])')
+        records = consume(kafka, f"{prefix}.summaries")
+        published = {tuple(json.loads(record.key())): json.loads(record.value()) for record in records}
+        for stream in ("sound", "broken"):
+            check_against_summaries(query, published, stream)
 
         queries = [target["expr"] for panel in dashboard["panels"] for target in panel.get("targets", [])]
         queries += re.findall(
@@ -85,6 +113,9 @@ def test_dashboard_and_alerts(kafka, prefix, tmp_path, rules, dashboard):
         for rule in rules[:-1]:
             queries += re.sub(r" ([<>]) ", r" \1 bool ", rule["expr"]).split(" or ")
         for expression in queries:
+            expression = expression.replace(
+                "$stream", "sound" if re.search("gain|recall|precision", expression) else "news"
+            )
             for variable, value in GRAFANA_VARIABLES.items():
                 expression = expression.replace(variable, value)
             wait_until(lambda expression=expression: query(expression), 30, expression)
@@ -96,16 +127,3 @@ def test_dashboard_and_alerts(kafka, prefix, tmp_path, rules, dashboard):
 
         worker.kill()
         wait_until(lambda: firing("PriorflowWorkerDown"))
-
-
-def test_a_streams_series_move_with_its_partition(kafka, prefix):
-    def streams(worker):
-        return set(re.findall(r'^priorflow_trust{stream="(.+)"}', worker.get("/metrics")[1], re.MULTILINE))
-
-    options = ("--training-prior", "car=1,truck=1")
-    with Worker(kafka, prefix, *options) as first:
-        run("replay", "synthetic", "--streams", 20, "--events", 400, "--broker", kafka, "--prefix", prefix)
-        wait_until(lambda: len(streams(first)) == 20)
-        with Worker(kafka, prefix, *options) as second:
-            wait_until(lambda: streams(second) and len(streams(first) ^ streams(second)) == 20)
-            assert streams(first)

@@ -7,17 +7,18 @@ from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from priorflow.pipeline.errors import PriorflowError
+from priorflow.pipeline.messages.summary import Interval
 from priorflow.pipeline.monitoring.history import MAX_POINTS, History
 from priorflow.pipeline.monitoring.monitor import Monitor
 from priorflow.pipeline.monitoring.server import serve
 from priorflow.pipeline.monitoring.watchlist import (
     MAX_SERIES,
-    POINTS_IN_ALL,
     REVIEW_SECONDS,
     SERIES_PER_CLASS,
     SERIES_PER_STREAM,
 )
-from tests.monitoring.reports import AWKWARD, get, report
+from priorflow.pipeline.summaries.describing import SCORES_CHANGED
+from tests.monitoring.reports import AWKWARD, get, report, summary
 from tests.support import needs
 
 FULL = {"daily_f1": 0.8, "trained_at": 996_400.0}  # every optional series present
@@ -55,6 +56,46 @@ def test_values(monitor):
     assert value("training_duration_seconds_sum") == 0.5
 
 
+def gauge(monitor, name):
+    return monitor.registry.get_sample_value(f"priorflow_{name}", {"stream": "gate"})
+
+
+def test_retrain_and_changed_scores_follow_the_summary_and_not_trust(monitor):
+    def signs(**changes):
+        monitor.observe(0, [report(trust=0.0, summary=summary(**changes))])
+        return gauge(monitor, "retrain"), gauge(monitor, "scores_changed")
+
+    assert [signs(), signs(retrain=True), signs(notice=SCORES_CHANGED)] == [(0, 0), (1, 0), (0, 1)]
+
+
+def test_gain_is_of_the_newest_period_that_late_labels_have_reached(monitor):
+    monitor.observe(0, [report(summary=summary(gain=None))])
+    assert gauge(monitor, "gain") is None
+    starts = {7_200.0: 0.2, 3_600.0: 0.1, 4e9: 0.3}  # the last is a stray date
+    monitor.revise([summary(start=start, gain=Interval(gain, 0, 1)) for start, gain in starts.items()])
+    assert (gauge(monitor, "gain"), gauge(monitor, "labelled_period_start_seconds")) == (0.2, 7_200)
+
+
+def test_a_class_that_the_model_lacks_counts_as_drift(monitor):
+    shares = {"car": 0.25, "truck": 0.25, "(other)": 0.5}
+    monitor.observe(0, [report(prior=shares, low=shares, high=shares)])
+    assert gauge(monitor, "prior_distance") == 0.5
+
+
+def test_counters_show_only_what_no_crash_can_take_back(monitor):
+    monitor.observe(0, [report(events=100)])
+    assert gauge(monitor, "stream_events_total") is None
+    monitor.mark_saved()
+    monitor.observe(0, [report(events=900)])
+    assert gauge(monitor, "stream_events_total") == 100
+    monitor.keep_only([0])  # evicted, and given the partition again
+    monitor.mark_saved()
+    assert gauge(monitor, "stream_events_total") == 100
+    monitor.observe(0, [report(events=300)])
+    monitor.mark_saved()
+    assert gauge(monitor, "stream_events_total") == 300
+
+
 def test_series_leave_with_their_partition(monitor):
     monitor.observe(0, [report(stream="a")])
     monitor.observe(1, [report(stream="b")])
@@ -62,11 +103,11 @@ def test_series_leave_with_their_partition(monitor):
     monitor.keep_only([1, 2])
     assert shown(monitor) == {"b"}
     assert monitor.registry.get_sample_value("priorflow_lag_messages", {"partition": "0"}) is None
-    assert monitor.points("a") == []
 
 
 def test_series_are_capped(monitor):
     monitor.observe(0, [report(stream=f"s{number}", **FULL) for number in range(5_000)])
+    monitor.mark_saved()
     assert MAX_SERIES - TWO_CLASSES < len(stream_samples(monitor)) <= MAX_SERIES
     assert monitor.registry.get_sample_value("priorflow_hidden_streams") == 5_000 - len(shown(monitor))
 
@@ -78,6 +119,7 @@ def test_the_cap_holds_as_classes_come_and_partitions_go(clock):
         shares = {str(name): 1 / count for name in range(count)}
         priors = dict.fromkeys(("prior", "low", "high", "training_prior"), shares)
         monitor.observe(number % 3, [report(stream=f"s{number}", events=step, **priors, **FULL)])
+        monitor.mark_saved()
         clock.now += 5
         if step % 37 == 0:
             monitor.keep_only({0, 1, 2} - {step % 3})
@@ -90,7 +132,9 @@ def test_troubled_and_busy_streams_take_the_places_and_equals_do_not(clock):
     for minute in range(1, 5):
         pace = {"a": 100, "b": 10, "c": 10, "as-busy-as-a": 110, "busy": 10_000}
         reports = [report(stream=name, events=events * minute) for name, events in pace.items()]
-        monitor.observe(0, [*reports, report(stream="lost", events=minute, trust=0.1)])
+        monitor.observe(
+            0, [*reports, report(stream="lost", events=minute, summary=summary(stream="lost", retrain=True))]
+        )
         if minute == 1:
             assert shown(monitor) == {"a", "b", "c"}
         clock.now += REVIEW_SECONDS
@@ -98,21 +142,13 @@ def test_troubled_and_busy_streams_take_the_places_and_equals_do_not(clock):
 
 
 def test_history_is_bounded_even_and_ends_with_the_latest():
-    history = History(report(), span=10_000)
+    history = History(report())
     for second in range(30_000):
         history.add(report(events=second), second)
         assert len(history.points) <= MAX_POINTS
     positions = [point.position for point in history.points]
-    assert history.points[-1].events == 29_999
-    assert 10_000 <= positions[-1] - positions[0] < 20_000
+    assert (positions[0], positions[-1]) == (0, 29_999)
     assert np.diff(positions[:-1]).max() < 2 * np.diff(positions[:-1]).min()
-
-
-def test_many_streams_keep_fewer_points_each(monitor):
-    reports = [report(stream=f"s{number}") for number in range(500)]
-    for _ in range(150):
-        monitor.observe(0, reports)
-    assert sum(len(monitor.points(own.stream)) for own in reports) <= POINTS_IN_ALL
 
 
 def test_names_stay_text_and_promtool_accepts_them(monitor, address):
@@ -120,7 +156,7 @@ def test_names_stay_text_and_promtool_accepts_them(monitor, address):
     shares = dict.fromkeys(names, 0.2)
     monitor.observe(0, [report(stream='s"}\n', prior=shares, low=shares, high=shares, training_prior=shares, **FULL)])
     monitor.set_lag({0: 0})
-    assert {sample.labels.get("class") for sample in stream_samples(monitor)} == {None, *names}
+    assert {sample.labels.get("class") for sample in stream_samples(monitor)} == {None, "car", "truck", *names}
     command = [needs("promtool"), "check", "metrics"]
     result = subprocess.run(command, input=get(f"{address}/metrics")[1], text=True, capture_output=True)
     assert result.returncode == 0, result.stderr
