@@ -17,7 +17,6 @@ UNIT_RANGE = (-0.02, 1.02)
 MAX_BARS = 40
 TOLERATED_DISORDER = 0.05  # of the time shown: late events pass, and a stray date does not
 MAX_CLASSES_TOGETHER = 3
-MAX_SMALL_CHARTS = 12
 SHARES_NOTE = "Line: the estimate. Band: its 90% interval. Dashed: the share in training."
 
 
@@ -91,30 +90,19 @@ def share_charts(
     return [axis.chart("Share of each class", together, "full", percent=True, unit=True)] if together else []
 
 
-def prior_section(report: StreamReport, points: Sequence[Point], axis: Axis, truth: Truth | None = None) -> Section:
-    """Of many classes, it draws those that moved most, in the estimate or in truth."""
-    series, training_prior, note = _series(report, points), report.training_prior, SHARES_NOTE
-    actual = {name: [known.get(name, 0.0) if known else np.nan for known in truth.shares] for name in series if truth}
-
-    def movement(name: str) -> float:
-        courses = np.array([series[name][0], actual.get(name, series[name][0])])
-        return float(np.nansum((courses - training_prior.get(name, 0.0)) ** 2, axis=1).max())
-
-    moved = set(sorted(series, key=movement, reverse=True)[:MAX_SMALL_CHARTS])
-    names = [name for name in series if name in moved]
-    if len(names) < len(series):
-        note = f"The {len(names)} of {len(series)} classes that moved most. {note}"
-    if not truth:
-        return Section("Priors over time", note, charts=share_charts(series, training_prior, axis, names))
+def prior_section(report: StreamReport, points: Sequence[Point], axis: Axis, truth: Truth) -> Section:
+    """Draw each class of the report's `prior` beside the truth."""
+    series, training_prior, names = _series(report, points), report.training_prior, list(report.prior)
     if len(names) == 2:  # one mirrors the other
         names = [min(names, key=lambda name: training_prior.get(name, 1.0))]
     size: Size = "full" if len(names) <= MAX_CLASSES_TOGETHER else "half" if len(names) == 4 else "small"
     charts = []
     for name in names:  # one a chart, or the dotted lines could not be told apart
-        dotted = Line(f"{name}: {truth.name}", axis.values, actual[name], style="dotted", colour=INK, legend=False)
+        actual = [known.get(name, 0.0) if known else None for known in truth.shares]
+        dotted = Line(f"{name}: {truth.name}", axis.values, actual, style="dotted", colour=INK, legend=False)
         lines = [*_share_lines(name, series[name], training_prior, axis), dotted]
         charts.append(_share_chart(f"Share of {name}" if size == "full" else name, lines, axis, size))
-    return Section("Priors over time", f"{note} Dotted: the {truth.name}.", charts=charts)
+    return Section("Priors over time", f"{SHARES_NOTE} Dotted: the {truth.name}.", charts=charts)
 
 
 def trust_chart(report: StreamReport, points: Sequence[Point], axis: Axis, size: Size) -> Chart:

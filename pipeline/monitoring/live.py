@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from priorflow.pipeline.messages.stream_report import StreamReport
 from priorflow.pipeline.monitoring.cards import cards
-from priorflow.pipeline.monitoring.charts import MAX_SMALL_CHARTS
 from priorflow.pipeline.monitoring.monitor import Monitor, Status
 from priorflow.pipeline.monitoring.page import Card, Page
 from priorflow.pipeline.monitoring.periods import sections
@@ -16,7 +15,7 @@ from priorflow.pipeline.monitoring.wording import count, moment, natural
 
 SILENT_SECONDS = 6  # the worker asks Kafka every 3
 MAX_LISTED = 1_000
-MAX_CHOSEN = 48
+FIRST_CHOSEN, MAX_CHOSEN = 12, 48  # classes
 _MARKS = dict(zip(Concern, ("", " (drifted)", " (scores changed)", " (retrain)"), strict=True))
 
 
@@ -91,7 +90,7 @@ def _show(page: LivePage, view: StreamView, chosen: list[str] | None) -> None:
         return
     classes = sorted(set(report.prior).union(*(period.shares for period in view.periods)), key=natural)
     if chosen is None:
-        chosen = sorted(classes, key=lambda name: -report.prior.get(name, 0.0))[:MAX_SMALL_CHARTS]
+        chosen = sorted(classes, key=lambda name: -report.prior.get(name, 0.0))[:FIRST_CHOSEN]
     drawn = [name for name in classes if name in chosen][:MAX_CHOSEN]
     page.classes = [(name, name in drawn) for name in classes]
     page.sections = sections(view, classes, drawn)

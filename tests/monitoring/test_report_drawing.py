@@ -3,9 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from priorflow.pipeline.monitoring.charts import Truth, axis_of, prior_section
-from priorflow.pipeline.monitoring.history import History
-from tests.monitoring.reports import AWKWARD, report
+from tests.monitoring.reports import AWKWARD
 from tests.support import run
 
 CLASSES = (*AWKWARD, *(f"class-{number}" for number in range(10)))
@@ -25,7 +23,7 @@ def test_it_stands_alone_and_each_method_has_a_look_of_its_own(tab, address):
     tab.goto(address)
     expect(tab.locator("tr.highlight td").first).to_have_text("adaptive")
     assert tab.locator(".js-fill").count(), "no interval is drawn"
-    assert tab.locator("figure.small").count() == 12
+    assert tab.locator("figure.small").count() == 8
     assert tab.locator(":is(main, #cards) :is(script, b)").count() == 0
     assert tab.requested == [address]
     plot = tab.locator("figure", has_text="Gain over").locator(".plot")
@@ -75,12 +73,3 @@ def test_it_prints_dark_on_light_within_a4(new_tab, address):
         "avoid"
     }
     assert tab.evaluate(TRUTH_COLOUR) == on_screen
-
-
-def test_a_class_that_moved_is_drawn_though_the_tracker_missed_it():
-    even = {f"c{number}": 0.05 for number in range(20)}
-    history = History(still := report(prior=even, low=even, high=even, training_prior=even))
-    history.add(still, 0)
-    axis = axis_of(history.points, "events", is_time=False)
-    section = prior_section(still, history.points, axis, Truth("true prior", [even | {"c18": 0.0, "c19": 0.1}]))
-    assert {"c18", "c19"} < {chart.title for chart in section.charts}
