@@ -71,7 +71,8 @@ def test_it_is_safe_by_default(root, services):
 def test_the_image_gets_what_the_package_is_built_from(root):
     project = tomllib.loads((root / "pyproject.toml").read_text())
     needed = {"pyproject.toml", project["project"]["readme"], *project["project"].get("license-files", [])}
-    needed |= set(project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"])
+    for package in project["tool"]["hatch"]["build"]["only-include"]:
+        needed |= {package, *(link.resolve().name for link in (root / package).iterdir() if link.is_symlink())}
     lines = (root / "Dockerfile").read_text().splitlines()
     assert {path for line in lines if line.startswith("COPY") for path in line.split()[1:-1]} == needed
     assert set(re.findall(r"^!(.+)", (root / ".dockerignore").read_text(), re.MULTILINE)) == needed
