@@ -124,4 +124,5 @@ class Engine:
         stream.begin(first)
         if saved:
             stream.tally, stream.summariser, stream.kept = saved.tally, saved.summariser, saved.kept
+            stream.summariser.learns = stream.learns_classes
         return stream

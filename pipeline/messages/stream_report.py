@@ -25,7 +25,7 @@ class StreamReport(msgspec.Struct, frozen=True):
     last_change_point: ChangePoint | None
     changed: int  # predictions whose label the adjustment changed
     labels: int  # examples that a model could be scored on
-    adjusted_correct: int  # of those, as answered when the label came; for what was served, see the summary's gain
+    adjusted_correct: int  # of those, as served if the label came by id; otherwise as answered when it came
     unadjusted_correct: int
     labels_today: int
     daily_f1: float | None  # on the labels of the latest finished day that had any, before learning from them

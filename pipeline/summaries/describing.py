@@ -69,8 +69,14 @@ def named_shares(table: Floats, found: Floats, classes: list[str]) -> dict[str, 
     return shares
 
 
-def describe(period: Period, classes: list[str], standard: Standard, stream: str, seconds: float) -> Summary:
-    table = period.table
+class Subject(NamedTuple):
+    stream: str
+    seconds: float  # of a period
+    learns: bool  # then an example is scored by a model that its own training soon replaces
+
+
+def describe(period: Period, classes: list[str], standard: Standard, subject: Subject) -> Summary:
+    table, (stream, seconds, learns) = period.table, subject
     totals, found = table[at.TOTALS].tolist(), estimates(table, period.classes)
     events, timed = totals[at.EVENTS], totals[at.KEY] != at.UNTIMED
     shares, rows = named_shares(table, found, classes), found[:, :ERROR].round(6).tolist()
@@ -84,7 +90,7 @@ def describe(period: Period, classes: list[str], standard: Standard, stream: str
         hits = {name: at.SHARES + 2 * k + 1 for k, name in enumerate([OTHER, *classes])}
         precision = {name: _ratio(rows[hits[name]][0], table[at.BASE, hits[name]] / events) for name in shares}
         recall = {name: _ratio(rows[hits[name]][0], share.estimate) for name, share in shares.items()}
-    if labelled and totals[at.JUDGED] and (served or totals[at.COVERAGE] > 0):
+    if labelled and totals[at.JUDGED] and (served or (totals[at.COVERAGE] > 0 and not learns)):
         why = _why_retrain(totals, *fall(table, found, standard), standard)
     return Summary(
         stream=stream,

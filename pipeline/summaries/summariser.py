@@ -13,7 +13,7 @@ from priorflow.pipeline.messages.summary import Interval, Summary
 from priorflow.pipeline.priors.curve import SEGMENTS
 from priorflow.pipeline.summaries import ledger as at
 from priorflow.pipeline.summaries.counting import CHANCES, MISFIT, count_rows
-from priorflow.pipeline.summaries.describing import Period, Standard, describe, estimates, fall, named_shares
+from priorflow.pipeline.summaries.describing import Period, Standard, Subject, describe, estimates, fall, named_shares
 from priorflow.pipeline.summaries.estimating import forecast
 from priorflow.pipeline.summaries.ledger import grown
 from priorflow.pipeline.summaries.packing import pack, unpack
@@ -43,6 +43,7 @@ class Summariser:
         if not 0 < period_seconds < math.inf:
             raise PriorflowError(f"The summary period is {period_seconds} seconds. Give a time above 0, such as 1h.")
         self._name, self._seconds, self._publishes = stream, float(period_seconds), publishes
+        self.learns = False  # whether the stream retrains itself
         self._waited = math.ceil(wait_seconds / period_seconds)
         self._classes: list[str] = []  # of every model so far, in the order of the tables' columns
         self._cursor = np.array([period_seconds, 0, at.UNTIMED, 0, *[np.nan] * at.VOTERS])
@@ -234,4 +235,6 @@ class Summariser:
     def _describe(self, key: float) -> Summary:
         period = self._read(key)
         standard = Standard(*unpack(self._standards[period.model]))
-        return describe(period, self._classes[: period.classes], standard, self._name, self._seconds)
+        return describe(
+            period, self._classes[: period.classes], standard, Subject(self._name, self._seconds, self.learns)
+        )

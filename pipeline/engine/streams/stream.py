@@ -19,7 +19,6 @@ from priorflow.pipeline.messages.summary import Summary
 from priorflow.pipeline.priors.trackers import Estimate, Tracked
 from priorflow.pipeline.summaries.summariser import OtherPeriod, Summariser
 
-RETRAIN_BELOW_TRUST = 0.5
 TRACKING = "tracking"  # the part that changes with every event
 _SUMMARIES = "summaries/"  # how the names of the summariser's other parts begin
 
@@ -135,7 +134,9 @@ class Stream:
 
     def _new_summariser(self) -> Summariser:
         settings = self.setup.settings
-        return Summariser(settings.summary_period, settings.label_wait or 0.0, self.name, self.setup.publishes)
+        summariser = Summariser(settings.summary_period, settings.label_wait or 0.0, self.name, self.setup.publishes)
+        summariser.learns = self.learns_classes
+        return summariser
 
     def _restore_summaries(self, saved: SavedTracking) -> str | None:
         try:
