@@ -7,11 +7,11 @@ from pathlib import Path
 
 from benchmarks.bench import Bench
 from benchmarks.commands import commands, startup
-from benchmarks.join import join, waiting
+from benchmarks.late_labels import join, waiting
 from benchmarks.latency import latency
 from benchmarks.python_api import python
 from benchmarks.recovery import recovery
-from benchmarks.svm import svm
+from benchmarks.svm_solvers import svm
 from benchmarks.throughput import growth, peers, text, warm_broker, workers
 from priorflow.pipeline.kafka.local_kafka import temporary_kafka
 

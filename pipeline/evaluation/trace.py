@@ -10,8 +10,8 @@ from priorflow.pipeline.engine.engine import Engine
 from priorflow.pipeline.evaluation.rows import Rows
 from priorflow.pipeline.messages.stream_report import StreamReport
 from priorflow.pipeline.monitoring.charts import Truth, axis_of, prior_section, trust_chart
-from priorflow.pipeline.monitoring.history import MAX_POINTS, History
 from priorflow.pipeline.monitoring.page import Chart, Section
+from priorflow.pipeline.monitoring.thinned_reports import MAX_POINTS, History
 
 SHORTEST_STEP = 25
 WINDOWS = 80  # the actual share is counted over about this fraction of the stream, since single steps are noisy

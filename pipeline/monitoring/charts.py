@@ -9,8 +9,8 @@ import numpy as np
 
 from priorflow.pipeline.arrays import Floats
 from priorflow.pipeline.messages.stream_report import StreamReport
-from priorflow.pipeline.monitoring.history import Point
 from priorflow.pipeline.monitoring.page import Chart, Line, Section, Size
+from priorflow.pipeline.monitoring.thinned_reports import Point
 
 GREY, INK = -1, -2
 UNIT_RANGE = (-0.02, 1.02)

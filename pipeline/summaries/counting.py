@@ -9,7 +9,7 @@ from priorflow.pipeline.arrays import Floats, Ints
 from priorflow.pipeline.compiled import kernel, step
 from priorflow.pipeline.priors.curve import apply_curve
 from priorflow.pipeline.summaries import ledger as at
-from priorflow.pipeline.summaries.selection import MISLED, record_label, weigh_label
+from priorflow.pipeline.summaries.label_weights import MISLED, record_label, weigh_label
 
 EVENT_MEMORY = 200.0  # events in the mix "now"
 # A row of the memory of what was served. The class probabilities follow, in the order of the tables' columns.

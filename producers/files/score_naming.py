@@ -9,7 +9,7 @@ from priorflow.producers.files import cells
 from priorflow.producers.files.column import FEWEST_ROWS, Column, Unclear, option
 from priorflow.producers.files.reading import Reading
 from priorflow.producers.files.roles import Roles
-from priorflow.producers.files.score_cells import Scoring
+from priorflow.producers.files.row_scores import Scoring
 from priorflow.producers.files.score_columns import NO_SCORES, add_up, class_of, decide
 
 _NO_AND_YES = (("false", "true"), ("no", "yes"), ("n", "y"), ("neg", "pos"), ("negative", "positive"))

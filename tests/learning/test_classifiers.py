@@ -4,7 +4,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.learning.classifiers.interface import CLASSIFIERS, classifier_from_bytes, fit_classifier
-from tests.learning.stories import TOPICS, accuracy, story
+from tests.learning.made_up_stories import TOPICS, accuracy, story
 
 INPUTS = {
     "text": lambda random, topic: story(random, topic, 20),

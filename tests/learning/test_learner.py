@@ -9,7 +9,7 @@ from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.learning import daily_learner as learners
 from priorflow.pipeline.learning.daily_learner import MOST_CLASSES, MOST_DAYS, make_learner
 from priorflow.pipeline.settings import LEARNERS, Settings
-from tests.learning.stories import START, accuracy, day_of_stories, hear, kept_days, new_learner, predict, teach
+from tests.learning.made_up_stories import START, accuracy, day_of_stories, hear, kept_days, new_learner, predict, teach
 
 YEAR_2099 = 47_200
 

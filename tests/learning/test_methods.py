@@ -18,7 +18,17 @@ from priorflow.pipeline.learning.learners.adaptive_learner import fit_adaptive
 from priorflow.pipeline.settings import LEARNERS, Settings
 from priorflow.producers.choices import Sampling
 from priorflow.producers.corpora.reuters import reuters
-from tests.learning.stories import DAY, START, TOPICS, accuracy, day_of_stories, new_learner, predict, story, teach
+from tests.learning.made_up_stories import (
+    DAY,
+    START,
+    TOPICS,
+    accuracy,
+    day_of_stories,
+    new_learner,
+    predict,
+    story,
+    teach,
+)
 from tests.made_up import answered
 
 

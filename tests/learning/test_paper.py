@@ -11,7 +11,7 @@ from priorflow.pipeline.evaluation.paper_experiments import run_paper
 from priorflow.pipeline.evaluation.themes import find_themes
 from priorflow.pipeline.learning.learners.tix import PaperLearner
 from priorflow.pipeline.settings import Settings
-from tests.learning.stories import START, day_of_stories
+from tests.learning.made_up_stories import START, day_of_stories
 from tests.support import run
 
 

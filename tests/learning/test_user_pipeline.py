@@ -17,7 +17,7 @@ from sklearn.svm import LinearSVC
 
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.learning.classifiers.interface import classifier_from_bytes, load_sklearn
-from tests.learning.stories import day_of_stories, predict
+from tests.learning.made_up_stories import day_of_stories, predict
 
 RANDOM = np.random.default_rng(0)
 NUMBERS = RANDOM.normal(size=(200, 40))

@@ -8,9 +8,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.messages.summary import Interval
-from priorflow.pipeline.monitoring.history import MAX_POINTS, History
 from priorflow.pipeline.monitoring.monitor import Monitor
 from priorflow.pipeline.monitoring.server import serve
+from priorflow.pipeline.monitoring.thinned_reports import MAX_POINTS, History
 from priorflow.pipeline.monitoring.watchlist import (
     MAX_SERIES,
     REVIEW_SECONDS,

@@ -9,7 +9,7 @@ import pytest
 from priorflow.pipeline.engine.model import Model
 from priorflow.producers import examples
 from priorflow.producers.files.file_source import file_source
-from tests.producers.reading import invoke
+from tests.producers.read_sources import invoke
 from tests.support import COMMAND
 
 

@@ -18,7 +18,7 @@ from priorflow.producers.corpora import download, rcv1_tokens
 from priorflow.producers.corpora import reuters as corpus
 from priorflow.producers.corpora.rcv1 import rcv1
 from priorflow.producers.corpora.reuters import read_articles, reuters
-from tests.producers.reading import messages_of, truth_of
+from tests.producers.read_sources import messages_of, truth_of
 
 
 def article(number, date, topics, text):

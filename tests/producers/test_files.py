@@ -13,7 +13,7 @@ from priorflow.pipeline.messages.wire import WireMessage
 from priorflow.producers.files.file_source import file_source
 from priorflow.producers.files.opening import split_lines
 from priorflow.producers.files.reading import Reading
-from tests.producers.reading import messages_of, read
+from tests.producers.read_sources import messages_of, read
 
 CLEAN = "date,amount,city,label\n2026-03-13,1234.5,Köln,1\n2026-03-14,0.25,,0\n2026-03-02,,Lyon,1\n2026-03-16,7,Köln,\n"
 MARCH = 1_772_323_200 - 86_400

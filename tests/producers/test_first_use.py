@@ -17,7 +17,7 @@ from priorflow.pipeline.kafka.cluster import Cluster
 from priorflow.pipeline.kafka.sender import events_sender
 from priorflow.pipeline.settings import Settings
 from tests.made_up import answered
-from tests.producers.reading import invoke, read
+from tests.producers.read_sources import invoke, read
 from tests.support import COMMAND, wait_until
 
 

@@ -10,7 +10,7 @@ from priorflow.producers.pacing import Pacer, replay
 from priorflow.producers.source import Chunk, Source
 from priorflow.producers.synthetic.gaussian import synthetic
 from tests.made_up import decode
-from tests.producers.reading import invoke
+from tests.producers.read_sources import invoke
 from tests.support import wait_until
 
 

@@ -14,7 +14,7 @@ from priorflow.pipeline.errors import PriorflowError
 from priorflow.pipeline.messages.wire import WireMessage
 from priorflow.producers.files.file_source import file_source
 from priorflow.producers.files.reading import Reading
-from tests.producers.reading import invoke, read
+from tests.producers.read_sources import invoke, read
 
 RNG = np.random.default_rng(5)
 RISK = RNG.uniform(0.01, 0.99, 80).round(3)

@@ -7,7 +7,7 @@ from priorflow.producers.choices import DAY, DRIFTS, NEWS_DRIFTS, Sampling, Traf
 from priorflow.producers.synthetic.gaussian import synthetic
 from priorflow.producers.synthetic.news import news
 from tests.made_up import decode
-from tests.producers.reading import messages_of, truth_of
+from tests.producers.read_sources import messages_of, truth_of
 
 
 def priors_of(source):
