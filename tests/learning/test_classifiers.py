@@ -3,8 +3,10 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 from priorflow.pipeline.errors import PriorflowError
-from priorflow.pipeline.learning.classifiers.interface import CLASSIFIERS, classifier_from_bytes, fit_classifier
+from priorflow.pipeline.learning.classifiers.interface import classifier_from_bytes, fit_classifier
 from tests.learning.made_up_stories import TOPICS, accuracy, story
+
+CLASSIFIERS = ("logistic", "naive-bayes")
 
 INPUTS = {
     "text": lambda random, topic: story(random, topic, 20),
