@@ -14,7 +14,7 @@ def call():
 
 print(call(), sum(call.stats.cache_hits.values()))
 """
-CALLEE = "from pipeline.priors.compiled import step\n\n@step\ndef value():\n    return {}\n"
+CALLEE = "from priorflow.pipeline.compiled import step\n\n@step\ndef value():\n    return {}\n"
 
 
 @pytest.fixture
