@@ -3,6 +3,8 @@
 import gc
 lazy import ctypes
 
+_FEW_ENTRIES = 1_000_000
+
 
 def tune_for_batches() -> None:
     """Batches make many short-lived objects, and no cycles to look for."""
@@ -12,7 +14,7 @@ def tune_for_batches() -> None:
     bytes(16 << 20)
 
 
-def give_back_memory() -> None:
-    """glibc keeps freed blocks for small needs, and so would hold recovered state twice."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+def give_back_memory(entries: int) -> None:
+    """After copying arrays of this length. glibc keeps freed blocks for later, and so would hold large state twice."""
+    if entries > _FEW_ENTRIES and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)

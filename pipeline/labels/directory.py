@@ -8,6 +8,7 @@ from xxhash import xxh3_64_intdigest
 
 from priorflow.pipeline.arrays import Ints, Objects
 from priorflow.pipeline.labels.waiting import Waiting
+from priorflow.pipeline.memory import give_back_memory
 from priorflow.pipeline.messages.wire import Id
 
 ENTRY_BYTES = 16
@@ -92,4 +93,5 @@ class Directory:
         places = older[0].searchsorted(newer.keys)
         for column in range(2):
             older[column] = np.insert(older[column], places, newer[column])
+            give_back_memory(len(older[0]))
         return _Run(*older)

@@ -68,8 +68,7 @@ def restore_waiting(parts: dict[str, bytes]) -> Waiting:
                 columns[column] = store.codes_of(saved.values[column])[values] if column in CODED else values
         store.append(count, columns, inputs)
         store.saved_spans[range(start, stop)] = revision
-        if count > _LARGEST_PART / 2:
-            give_back_memory()
+        give_back_memory(index.spans[-1][1] - index.first)
     store.latest_times, store.cut_short = np.array(index.latest_times), index.cut_short
     return store
 

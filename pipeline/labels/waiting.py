@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from priorflow.pipeline.arrays import Floats, Ints, objects
 from priorflow.pipeline.compiled import kernel
+from priorflow.pipeline.memory import give_back_memory
 from priorflow.pipeline.messages.coded import Coded
 from priorflow.pipeline.messages.events import Events
 from priorflow.pipeline.priors.base import EVENT as UNLABELLED
@@ -156,6 +157,7 @@ class Waiting:
             moved = np.zeros(((len(kept) + more) * 5 // 4 + 16, *column.shape[1:]), column.dtype)
             moved[: len(kept)] = self.span(name, kept)
             self.columns[name] = moved
+            give_back_memory(len(kept))
         self._base = self.first_needed
 
     def drop_unused_values(self) -> None:
