@@ -71,7 +71,12 @@ class Checkpoints:
                     "partition %d has been read before but has no saved state; its streams start afresh", number
                 )
             lane = self.lanes[number] = Lane(number, StoredStreams(start.epoch + 1, self._daily), engine, self._topics)
-            resets += await asyncio.to_thread(_restore, lane, engine, heads.pop(number), parts.pop(number))
+            try:
+                resets += await asyncio.to_thread(_restore, lane, engine, heads.pop(number), parts.pop(number))
+            except PriorflowError:
+                if await self._commit():
+                    raise
+                return False  # we were paused, and a successor has replaced the parts that these heads name
             self._reached[TP(cluster.by_stream, number)] = start._replace(epoch=lane.stored.epoch)
         # Committing an epoch claims it: only the owner can, and the next owner will take a higher one.
         if not await self._commit():
